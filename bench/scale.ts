@@ -1,6 +1,6 @@
 // Each feature through each interface, at the usual size and at ten times that. npm run bench:scale [-- --only cards,runs]
 import { execFileSync } from "node:child_process";
-import { cpSync, readdirSync, readFileSync } from "node:fs";
+import { appendFileSync, cpSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { call } from "../test/support/scripted-model.ts";
@@ -119,11 +119,15 @@ const FEATURES = {
     await box.run({ "*": reader }, cli("run", "explore", "x"));
     const first = lastId(box);
     const folder = join(box.root, "agent/delegate/runs");
-    const record = JSON.parse(readFileSync(join(folder, first, "run.json"), "utf8"));
+    const record = JSON.parse(
+      readFileSync(join(folder, first, "run.jsonl"), "utf8")
+        .split("\n")
+        .at(-1),
+    );
     for (const n of range(count - 1)) {
       const id = `${(record.createdAt - 1000 * (n + 1)).toString(36)}abc`;
       cpSync(join(folder, first), join(folder, id), { recursive: true });
-      box.put(`agent/delegate/runs/${id}/run.json`, { ...record, id });
+      appendFileSync(join(folder, id, "run.jsonl"), `\n${JSON.stringify({ ...record, id })}`);
     }
     return {
       "CLI `runs list`": await wall(box, cli("runs", "list")),

@@ -50,7 +50,10 @@ for (const name of readdirSync("dist")) {
 // With this, a pi that has only the bundled cards starts without reading them.
 const { makeRoster } = await import("../dist/roster.js");
 const nowhere = join(process.cwd(), "dist");
-writeFileSync("dist/roster.txt", makeRoster({ cwd: nowhere, repo: nowhere, agentDir: nowhere, stateDir: "" }).text);
+writeFileSync(
+  "dist/roster.txt",
+  makeRoster({ cwd: nowhere, repo: nowhere, home: nowhere, agentDir: nowhere, stateDir: "" }).text,
+);
 
 const bundled = new Set(
   Object.keys(main.metafile.inputs).map((file) => file.match(/.*node_modules\/(@[^/]+\/)?[^/]+/)?.[0]),

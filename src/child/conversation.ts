@@ -1,4 +1,3 @@
-import { copyFileSync, existsSync } from "node:fs";
 import type { Child } from "../dispatch/host.ts";
 import type { Job } from "../dispatch/life.ts";
 import { RESUME, Stop } from "../runs/status.ts";
@@ -50,9 +49,10 @@ function startChild(
 ): Promise<Child> {
   const { run, plan, call, options } = job;
   const { store } = call.engine;
-  const transcript = options.transcript ?? store.fileOf(run.record.id, "transcript");
-  const earlier = options.resume && store.fileOf(options.resume.id, "transcript");
-  if (earlier && existsSync(earlier)) copyFileSync(earlier, transcript);
+  const transcript = {
+    file: options.transcript ?? store.fileOf(run.record.id, "transcript"),
+    from: options.resume ? store.fileOf(options.resume.id, "transcript") : options.transcript,
+  };
   const ownTools = [...kit.tools, ...(report ? [report.tool] : [])];
   const prompt = [plan.card.prompt || "Do the task that you are given.", ...kit.prompts];
   if (report) prompt.push("End by calling `report`; nothing else counts as your answer.");

@@ -3,13 +3,14 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { namesIn } from "../os/files.ts";
 import { repoRootOf } from "../os/git.ts";
-import { absolute, isWithin, realPath, upwards } from "../os/paths.ts";
+import { absolute, isWithin, realBelow, realPath, upwards } from "../os/paths.ts";
 
 /** All absolute, with links resolved. */
 export interface Places {
   cwd: string;
   /** The git root, else `cwd`. */
   repo: string;
+  home: string;
   agentDir: string;
   stateDir: string;
   /** The nearest `.pi/`; absent when there is none or pi distrusts the project. */
@@ -38,8 +39,9 @@ export function locate(from: string, agentDir: string = defaultAgentDir(), proje
   return {
     cwd,
     repo,
+    home,
     agentDir: realAgentDir,
-    stateDir: realPath(join(realAgentDir, "delegate")),
+    stateDir: realBelow(realAgentDir, "delegate"),
     projectDir: project && projectTrusted ? join(project, ".pi") : undefined,
     projectTrusted,
   };

@@ -1,4 +1,5 @@
 import { textIfPresent } from "../os/files.ts";
+import { parseJson } from "../text/json.ts";
 import { Problem } from "./problem.ts";
 
 /** The version of everything that we store under `<agent dir>/delegate/`. */
@@ -6,11 +7,21 @@ export const FORMAT = 1;
 
 export function readState<State extends { format: number }>(path: string): State | undefined {
   const text = textIfPresent(path);
-  if (text === undefined) return undefined;
-  let state: State | null = null;
-  try {
-    state = JSON.parse(text) as State | null;
-  } catch {}
+  return text === undefined ? undefined : checked(path, parseJson(text)?.value);
+}
+
+/** For a file that grows by a line with each version. A line that a crash has torn yields to the one before it. */
+export function readLatestState<State extends { format: number }>(path: string): State | undefined {
+  const lines = textIfPresent(path)?.split("\n").filter(Boolean) ?? [];
+  for (const line of lines.toReversed()) {
+    const json = parseJson(line);
+    if (json) return checked(path, json.value);
+  }
+  return lines.length > 0 ? checked(path, undefined) : undefined;
+}
+
+function checked<State extends { format: number }>(path: string, value: unknown): State {
+  const state = value as State | null | undefined;
   if (typeof state?.format !== "number") throw new Problem(`${path} is damaged. Delete it; nothing else is affected.`);
   if (state.format > FORMAT) throw new Problem(`${path} was written by a newer pi-delegate. Update the package.`);
   return state;

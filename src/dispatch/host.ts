@@ -89,8 +89,8 @@ export interface ToolSpec {
 
 export interface ChildSpec extends ToolSpec {
   systemPrompt: string;
-  /** pi stores the child's session here, and goes on from it if it exists. */
-  transcript: string;
+  /** The child's session is stored in `file`, and goes on from the one in `from`. */
+  transcript: { file: string; from: string | undefined };
   /** From `Host.conversation`. */
   history: unknown[] | undefined;
   conceal(text: string): string;

@@ -56,8 +56,6 @@ async function work(job: Job): Promise<void> {
   job.run.signal.throwIfAborted();
   const timeout = { ms: timeout_s * 1000, stop: () => limitReached("limits", "timeout_s", duration(timeout_s * 1000)) };
   job.run.begin(job.options.topLevel ? undefined : timeout);
-  // A run that is recorded as never started could not be resumed after a crash, or its work be found.
-  if (!job.plan.watched.isEmpty) job.run.save();
   await using bench = await Workbench.open(job);
   const refusal = await fireHooks(job, bench, "start");
   job.run.signal.throwIfAborted();

@@ -105,6 +105,8 @@ export class Run {
     this.#clock = timeout && { leftMs: timeout.ms, since: 0, expire: () => this.stop(timeout.stop()) };
     this.#resumeClock();
     this.doing("starting", "running");
+    // Only a run that is recorded as started, with its grants, can be resumed after a crash.
+    this.save();
   }
 
   /** Time spent waiting for someone else is not the run's own. `wait` says what for, once it does wait. */

@@ -1,4 +1,5 @@
 import { stringify } from "yaml";
+import { replaceFile, textIfPresent } from "../os/files.ts";
 import { elapsed, type RunRecord, saidNoShip } from "../runs/record.ts";
 import type { Store } from "../runs/store.ts";
 import { spendOf } from "../runs/usage.ts";
@@ -74,7 +75,7 @@ export function evidenceOf(records: RunRecord[], store: Store): Evidence[] {
   return parts.map(({ record, words, size, allowed }) => ({
     ...factsOf(record, store),
     words: size > allowed ? cutToFit(words, allowed) : words,
-    full_text: size > allowed ? store.fileOf(record.id, "words") : undefined,
+    full_text: size > allowed ? keepInFull(record.id, words, store) : undefined,
     report: (JSON.stringify(record.report)?.length ?? 0) <= RUN_BYTES ? record.report : undefined,
   }));
 }
@@ -102,6 +103,17 @@ export function factsOf(record: RunRecord, store: Store): Observations {
     time_ms: elapsed(record),
     patch: record.lines && store.fileOf(id, "patch"),
   };
+}
+
+/** Gives the file that holds them. Where nothing more can be written, that is the record. */
+function keepInFull(id: string, words: string, store: Store): string {
+  const file = store.fileOf(id, "words");
+  try {
+    if (textIfPresent(file) !== words) replaceFile(file, words);
+    return file;
+  } catch {
+    return store.fileOf(id, "record");
+  }
 }
 
 const quotedBytes = (words: string): number => (words ? Buffer.byteLength(quoted(words)) : 0);

@@ -3,7 +3,6 @@ import { isFile } from "../changes/objects.ts";
 import { dropsWorkOf } from "../changes/overwrites.ts";
 import type { Workbench } from "../child/workbench.ts";
 import type { Job } from "../dispatch/life.ts";
-import { replaceFile } from "../os/files.ts";
 import { some } from "../text/figures.ts";
 import { literal, messageOf } from "../text/plain.ts";
 import { recordChanges } from "./changes.ts";
@@ -46,11 +45,8 @@ export async function examine(job: Job, bench: Workbench): Promise<void> {
     if (bench.headAtStart !== undefined && bench.headAtStart !== (await headOf(run.record.repo))) {
       run.warn("git's HEAD moved while it ran with the sandbox off");
     }
-    const words = wordsOf(run.record);
-    const missing = await missingCitations(words, bench, run.record);
+    const missing = await missingCitations(wordsOf(run.record), bench, run.record);
     if (missing.length > 0) run.warn(`it cites places that do not exist: ${names(missing)}`);
-    // Shorter words always fit the result.
-    if (words.length > 16) replaceFile(store.fileOf(run.record.id, "words"), words);
   } catch (error) {
     run.warn(`this evidence is incomplete: ${messageOf(error)}`);
   }

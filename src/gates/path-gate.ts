@@ -2,7 +2,17 @@ import { basename, dirname, join, relative } from "node:path";
 import type { Places } from "../config/places.ts";
 import type { Policy } from "../config/sections.ts";
 import { namesIn } from "../os/files.ts";
-import { absolute, entryAt, folded, foldedPlace, isWithin, realOrSame, realPath, upwards } from "../os/paths.ts";
+import {
+  absolute,
+  entryAt,
+  folded,
+  foldedPlace,
+  isWithin,
+  realBelow,
+  realOrSame,
+  realPath,
+  upwards,
+} from "../os/paths.ts";
 import { Denial } from "./denial.ts";
 import { type Inventory, sharedInode, takeInventory } from "./inventory.ts";
 import type { Scope } from "./scope.ts";
@@ -70,7 +80,7 @@ export class PathGate {
     this.#readable = [...this.#trees];
     const names = PROTECTED_NAMES.filter((name) => protectedName(name, fs));
     this.#tops = [...upwards(this.cwd)].filter((folder) => isWithin(folder, root));
-    const tops = this.#tops.flatMap((folder) => names.map((name) => realOrSame(join(folder, name))));
+    const tops = this.#tops.flatMap((folder) => names.map((name) => realBelow(folder, name)));
     this.protectedPlaces = [...tops, places.agentDir];
   }
 

@@ -5,7 +5,7 @@ import { Minimatch } from "minimatch";
 import type { Places } from "../config/places.ts";
 import type { Policy } from "../config/sections.ts";
 import { indexEntries, repoRootOf } from "../os/git.ts";
-import { absolute, entryAt, folded, foldedPlace, isRefusal, isWithin, realOrSame } from "../os/paths.ts";
+import { absolute, entryAt, folded, foldedPlace, isRefusal, isWithin, realBelow, realOrSame } from "../os/paths.ts";
 import { walk } from "../os/walk.ts";
 
 const IN_HOME = [".ssh", ".aws", ".npmrc", ".netrc", ".git-credentials", ".config/gh"];
@@ -44,18 +44,17 @@ export class Secrets {
     this.#denied = fs.deny.flatMap((pattern) => matchers(pattern, roots));
     this.#lifted = fs.allow_secrets.flatMap((pattern) => matchers(pattern, roots));
     this.outsideGlobs = anchored(fs.deny.filter((pattern) => isGlob(pattern) && /^[/~]/.test(pattern)));
-    const credentials = [
-      ...IN_HOME.map((name) => join(homedir(), name)),
-      ...IN_AGENT_DIR.map((name) => join(places.agentDir, name)),
-    ];
-    const unlessLifted = (paths: string[]): string[] =>
-      paths.filter((path) => !this.#isLifted(path)).map((path) => resolvedFor(places, path));
+    const unlessLifted = (folder: string, names: string[], real: string = folder): string[] =>
+      names.filter((name) => !this.#isLifted(join(folder, name))).map((name) => realBelow(real, name));
     this.#roots = roots;
     this.#stateDir = places.stateDir;
-    this.#credentials = unlessLifted(credentials);
+    this.#credentials = [
+      ...unlessLifted(homedir(), IN_HOME, places.home),
+      ...unlessLifted(places.agentDir, IN_AGENT_DIR),
+    ];
     this.places = [
       ...this.#credentials,
-      ...unlessLifted([join(places.agentDir, "sessions")]),
+      ...unlessLifted(places.agentDir, ["sessions"]),
       ...anchored(fs.deny.filter((pattern) => !isGlob(pattern))).map(realOrSame),
       places.stateDir,
     ];
@@ -148,14 +147,4 @@ function matchers(pattern: string, roots: string[]): Minimatch[] {
     ? [absolute(trimmed, "/")]
     : roots.map((root) => join(escaped(root), trimmed.includes("/") ? "" : "**", trimmed));
   return full.flatMap((glob) => [glob, `${glob}/**`]).map((glob) => new Minimatch(glob, { dot: true, nocase: true }));
-}
-
-const resolvedByCall = new WeakMap<Places, Map<string, string>>();
-
-/** The runs of one call share their `Places`, and need not each look for the same credential stores. */
-function resolvedFor(places: Places, path: string): string {
-  const resolved = resolvedByCall.get(places) ?? new Map<string, string>();
-  resolvedByCall.set(places, resolved);
-  if (!resolved.has(path)) resolved.set(path, realOrSame(path));
-  return resolved.get(path) as string;
 }

@@ -64,6 +64,22 @@ export function realOrSame(path: string): string {
   }
 }
 
+/** As `realOrSame`, for a path in a folder that is real already. One look at each step tells that there is no link. */
+export function realBelow(folder: string, path: string): string {
+  let reached = folder;
+  try {
+    for (const name of path.split("/")) {
+      reached = join(reached, name);
+      const entry = entryAt(reached);
+      if (entry?.isSymbolicLink()) return realPath(join(folder, path));
+      if (!entry) break;
+    }
+  } catch {
+    // Nothing can be reached there.
+  }
+  return join(folder, path);
+}
+
 export function absolute(path: string, from: string): string {
   return resolve(
     from,

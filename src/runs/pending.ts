@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import { renameSync, unlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { jsonLines, makePrivateFolder, namesIn } from "../os/files.ts";
+import { makePrivateFolder, namesIn } from "../os/files.ts";
 import { isAlive, THIS_PROCESS } from "../os/owner.ts";
 import { isAbsence } from "../os/paths.ts";
 import type { RunRecord } from "./record.ts";
@@ -42,14 +42,9 @@ export class Pending {
     return this.all().some((mark) => mark.addressee === addressee || mark.owner === THIS_PROCESS || isOrphan(mark));
   }
 
-  add(record: RunRecord): void {
+  add(mark: Mark): void {
     makePrivateFolder(this.#folder);
-    writeFileSync(this.#pathOf(markOf(record)), JSON.stringify(record), { mode: 0o600 });
-  }
-
-  /** The run as it was when it started. */
-  firstRecord(mark: Mark): RunRecord | undefined {
-    return jsonLines<RunRecord>(this.#pathOf(mark))[0];
+    writeFileSync(this.#pathOf(mark), "");
   }
 
   /** False if someone else got there first. */

@@ -40,7 +40,7 @@ export interface Grants {
 /** `superseded`: a resumed run carries the work on. */
 export type WorktreeState = "unlanded" | "landed" | "discarded" | "superseded";
 
-/** Everything that is known of a run; stored as `run.json`. */
+/** Everything that is known of a run; stored as the last line of `run.jsonl`. */
 export interface RunRecord {
   format: number;
   id: string;

@@ -17,7 +17,7 @@ export async function recover(store: Store): Promise<string[]> {
     const mark = store.pending.handOver(orphan, THIS_PROCESS);
     if (!mark) continue;
     try {
-      const record = store.read(mark.id) ?? store.pending.firstRecord(mark);
+      const record = store.read(mark.id);
       if (record && isLive(record.status)) await close(record, store);
       if (record && mark.addressee !== addressOf(undefined)) store.pending.handOver(mark, NOBODY);
       else store.pending.remove(mark);

@@ -1,19 +1,21 @@
 import { randomInt } from "node:crypto";
-import { existsSync } from "node:fs";
+import { appendFileSync, existsSync } from "node:fs";
 import { join } from "node:path";
 import { Problem } from "../config/problem.ts";
-import { readState } from "../config/state-file.ts";
+import { readLatestState } from "../config/state-file.ts";
 import { makePrivateFolder, namesIn, replaceFile } from "../os/files.ts";
+import { entryAt } from "../os/paths.ts";
 import { literal } from "../text/plain.ts";
-import { Pending } from "./pending.ts";
+import { markOf, Pending } from "./pending.ts";
 import type { RunRecord } from "./record.ts";
 
 const TIME_DIGITS = 8;
 const RANDOM_DIGITS = 3;
+const MAX_STALE_BYTES = 8192;
 export const RUN_ID = /^[0-9a-z]{11}$/;
 
 const FILES = {
-  record: "run.json",
+  record: "run.jsonl",
   transcript: "transcript.jsonl",
   patch: "changes.patch",
   words: "answer.txt",
@@ -53,7 +55,6 @@ export interface ListOptions {
 export class Store {
   readonly folder: string;
   readonly pending: Pending;
-  readonly #unsaved = new Map<string, RunRecord>();
 
   constructor(stateDir: string) {
     this.folder = join(stateDir, "runs");
@@ -68,16 +69,19 @@ export class Store {
     return join(this.folder, id, FILES[file]);
   }
 
-  /** The record goes into its mark, and `run.json` comes with the first save: replacing a file is slow, and a short run need not. */
   create(record: RunRecord): void {
     makePrivateFolder(this.dirOf(record.id));
-    this.pending.add(record);
-    this.#unsaved.set(record.id, record);
+    this.pending.add(markOf(record));
+    this.save(record);
   }
 
+  /** Replacing a file makes some file systems flush it, which costs twenty times as much as adding a line. */
   save(record: RunRecord): void {
-    replaceFile(this.fileOf(record.id, "record"), JSON.stringify(record));
-    this.#unsaved.delete(record.id);
+    const file = this.fileOf(record.id, "record");
+    // The leading newline ends a line that a crash or a full disk left torn.
+    const line = `\n${JSON.stringify(record)}`;
+    if ((entryAt(file)?.size ?? 0) > MAX_STALE_BYTES) replaceFile(file, line);
+    else appendFileSync(file, line, { mode: 0o600 });
   }
 
   has(id: string): boolean {
@@ -85,7 +89,7 @@ export class Store {
   }
 
   read(id: string): RunRecord | undefined {
-    return RUN_ID.test(id) ? (this.#unsaved.get(id) ?? readState<RunRecord>(this.fileOf(id, "record"))) : undefined;
+    return RUN_ID.test(id) ? readLatestState<RunRecord>(this.fileOf(id, "record")) : undefined;
   }
 
   /** Those of the records that are still there and whole. */

@@ -2,8 +2,6 @@ import { Problem } from "../config/problem.ts";
 import { isRecord } from "../config/yaml-source.ts";
 import type { Call, StartOptions } from "../dispatch/call.ts";
 import type { Run } from "../dispatch/run.ts";
-import { wordsOf } from "../evidence/evidence.ts";
-import { replaceFile } from "../os/files.ts";
 import { blocked } from "../runs/status.ts";
 import { literal } from "../text/plain.ts";
 import { chosenFile } from "./find.ts";
@@ -32,8 +30,6 @@ export async function conduct(run: Run, call: Call, options: StartOptions): Prom
       : error;
   });
   run.begin();
-  // Only a run that is recorded as started can be resumed.
-  run.save();
   const advice = options.resume ? takeReply(run, journal) : "";
   const members = new Members(run, call, journal, advice);
   const product = await play(workflow, inputs, {
@@ -47,7 +43,7 @@ export async function conduct(run: Run, call: Call, options: StartOptions): Prom
   });
   members.finish();
   journal.set("question", product.stop instanceof Question ? product.stop.key : undefined);
-  conclude(run, call, product);
+  conclude(run, product);
   if (product.stop) throw product.stop;
 }
 
@@ -89,11 +85,10 @@ function takeReply(run: Run, journal: WorkflowJournal): string {
   return "";
 }
 
-function conclude({ record }: Run, { engine }: Call, { output, noShip, stop }: Product): void {
+function conclude({ record }: Run, { output, noShip, stop }: Product): void {
   if (stop instanceof Question) record.answer = stop.text;
   else if (typeof output === "string") record.answer = output;
   else record.report = output;
   if (noShip)
     record.report = { ...(isRecord(record.report) ? record.report : record.report ? { output } : {}), no_ship: true };
-  replaceFile(engine.store.fileOf(record.id, "words"), wordsOf(record));
 }

@@ -68,8 +68,6 @@ export class Members {
       ...options,
       ...(resume && { resume, given: [] }),
       partOf: this.#run.record.id,
-      // Its grants must be on disk before it can change anything, or it could not be continued after a crash.
-      features: task.allowed_paths ? [({ run }) => void run.save()] : [],
     });
     const stop = (): void => member.stop(signal.reason);
     signal.addEventListener("abort", stop);

@@ -81,13 +81,13 @@ test("one process leaves another's live runs alone", async () => {
 test("a torn record or transcript is named and costs no other run", async () => {
   const box = await project({ parent: [delegate(explorer("a"), explorer("b"), explorer("c"))] });
   const [torn, newer, sound] = idsIn((await box.pi()).result);
-  box.inAgentDir(`delegate/runs/${torn}/run.json`, '{"format":1,"id":"');
-  box.inAgentDir(`delegate/runs/${newer}/run.json`, { format: 99 });
+  box.inAgentDir(`delegate/runs/${torn}/run.jsonl`, '{"format":1,"id":"');
+  box.inAgentDir(`delegate/runs/${newer}/run.jsonl`, { format: 99 });
   appendFileSync(join(box.agentDir, `delegate/runs/${sound}/transcript.jsonl`), '{"type":"mess');
 
   const { stdout, stderr } = await box.cli(["runs", "list"]);
   expect(idsIn(stdout)).toEqual([sound]);
-  expect(stderr).toMatch(new RegExp(`${newer}/run.json was written by a newer.*\n.*${torn}/run.json is damaged`));
+  expect(stderr).toMatch(new RegExp(`${newer}/run.jsonl was written by a newer.*\n.*${torn}/run.jsonl is damaged`));
   const resumed = await box.cli(["runs", "resume", sound, "Again."]);
   expect(resumed.exit).toBe(0);
   expect((await box.cli(["runs", "show", idsIn(resumed.stdout)[0], "--transcript"])).stdout).toMatch(

@@ -74,7 +74,9 @@ test("no tool reads a secret or our state, and file tools read only the repo and
         call("ls", { path: ".." }),
         call("find", { pattern: "*", path: "../agent" }),
         read("../elsewhere/x.txt"),
-        bash("cat .env ~/.ssh/id_rsa ../agent/models.json ../agent/delegate/runs/*/run.json; env; cat /proc/*/environ"),
+        bash(
+          "cat .env ~/.ssh/id_rsa ../agent/models.json ../agent/delegate/runs/*/run.jsonl; env; cat /proc/*/environ",
+        ),
         read("../docs/guide.txt"),
         read("/dev/null"),
       ],

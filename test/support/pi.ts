@@ -4,6 +4,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { onTestFinished, vi } from "vitest";
+import { Store } from "../../src/runs/store.ts";
 import { ROOT, scratch } from "./scratch.ts";
 import { call, modelsFile, startModel } from "./scripted-model.ts";
 
@@ -108,22 +109,8 @@ export async function project(
     },
     cli: (args, options) => start(process.execPath, [CLI, ...args], options).ended,
     rpc: (args = []) => rpc(start(PI, ["--mode", "rpc", ...args], { keepInput: true })),
-    /** The stored records, oldest first. A run's first record is in its mark, until it is saved. */
-    records() {
-      const namesIn = (folder) => (existsSync(folder) ? readdirSync(folder).sort() : []);
-      const pendingDir = join(runsDir, "../pending");
-      return namesIn(runsDir).flatMap((id) => {
-        const saved = join(runsDir, id, "run.json");
-        const marks = namesIn(pendingDir).filter((name) => name.startsWith(id));
-        // The run may be saved, and its mark removed, between one look and the next.
-        for (const file of [saved, ...marks.map((name) => join(pendingDir, name)), saved]) {
-          try {
-            return JSON.parse(readFileSync(file, "utf8"));
-          } catch {}
-        }
-        return [];
-      });
-    },
+    /** The stored records, oldest first. */
+    records: () => new Store(dirname(runsDir)).list().records.reverse(),
     /** The entries of each of pi's own session files, oldest first. */
     sessions: () =>
       readdirSync(sessionsDir, { recursive: true })

@@ -6,6 +6,7 @@ import type {
   ToolCallEvent,
   ToolResultEvent,
 } from "@earendil-works/pi-coding-agent";
+import type { Places } from "../../config/places.ts";
 import { isSkillPath } from "../../config/sections/resources.ts";
 import type { ChildSpec, ToolSpec } from "../../dispatch/host.ts";
 import { isReadable } from "../../gates/grep.ts";
@@ -45,13 +46,19 @@ export async function loadResources(
   };
 }
 
+/** Read once for all the runs of a call, which share their `Places`, so that siblings' prompts are the same. */
+const contextFiles = new WeakMap<Places, { path: string; content: string }[]>();
+
 /** The repo's AGENTS.md files, but not the user's own, and none that is a link to something the child may not read. */
 async function repoInstructions(
   { cwd, places, files: { gate } }: ChildSpec,
   sdk: Sdk,
 ): Promise<{ path: string; content: string }[]> {
+  const found =
+    (cwd === places.cwd && contextFiles.get(places)) || sdk.loadProjectContextFiles({ cwd, agentDir: places.agentDir });
+  if (cwd === places.cwd) contextFiles.set(places, found);
   const kept = [];
-  for (const { path, content } of sdk.loadProjectContextFiles({ cwd, agentDir: places.agentDir })) {
+  for (const { path, content } of found) {
     const isTheRepos = isWithin(path, gate.root) && !isWithin(path, places.agentDir);
     if (isTheRepos && (await isReadable(gate, path))) kept.push({ path: gate.show(path), content });
   }

@@ -7,13 +7,14 @@ import type { PiSettings, Surroundings } from "../host.ts";
 import { meteredRuntime, textOf } from "./requests.ts";
 import { loadResources } from "./resources.ts";
 import { childTools } from "./tools.ts";
+import { Transcript } from "./transcript.ts";
 
 /** A child is a pi session in this process, with nothing loaded into it but what its spec names. */
 export async function startChild(spec: ChildSpec, around: Surroundings): Promise<Child> {
   const { sdk } = around;
-  const sessionManager = sdk.SessionManager.open(spec.transcript, undefined, spec.cwd);
+  const transcript = new Transcript(sdk, spec.transcript, spec.cwd);
   for (const message of spec.history ? await (await import("./history.ts")).screenHistory(spec) : [])
-    sessionManager.appendMessage(message);
+    transcript.session.appendMessage(message);
   // Between the end of an answer and the next prompt, which there may never be.
   let isOver = false;
   const customTools = childTools(spec, around);
@@ -25,7 +26,7 @@ export async function startChild(spec: ChildSpec, around: Surroundings): Promise
     model: spec.model as Model<Api>,
     thinkingLevel: spec.thinking,
     modelRuntime: meteredRuntime(spec, around.runtime, () => session),
-    sessionManager,
+    sessionManager: transcript.session,
     settingsManager: sdk.SettingsManager.inMemory(settingsFor(spec, around.settings)),
     resourceLoader: await loadResources(spec, around, own?.loaded, () => isOver),
     customTools,
@@ -43,6 +44,9 @@ export async function startChild(spec: ChildSpec, around: Surroundings): Promise
   };
   let last: Turn | undefined;
   session.subscribe((event) => {
+    // Whatever a tool goes on to do, a resumed child must know that it asked for it.
+    if (event.type === "tool_execution_start") transcript.save();
+    else if (event.type === "message_end") transcript.saveSoon();
     if (event.type === "agent_end" || event.type === "agent_start")
       isOver = event.type === "agent_end" && last?.ending === "stop";
     if (event.type === "tool_execution_end" && event.isError) {
@@ -61,7 +65,8 @@ export async function startChild(spec: ChildSpec, around: Surroundings): Promise
     async prompt(text) {
       last = undefined;
       isOver = false;
-      if (!spec.signal.aborted) await session.prompt(text, { expandPromptTemplates: false });
+      if (!spec.signal.aborted)
+        await session.prompt(text, { expandPromptTemplates: false }).finally(() => transcript.save());
       return last ?? { text: "", ending: "error", error: "the model was not asked" };
     },
     steer: (text) => void session.steer(text).catch(() => {}),

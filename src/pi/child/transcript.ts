@@ -1,0 +1,45 @@
+import { appendFileSync } from "node:fs";
+import type { FileEntry, SessionManager } from "@earendil-works/pi-coding-agent";
+import { jsonLines, replaceFile } from "../../os/files.ts";
+import type { Sdk } from "../modules.ts";
+
+const SAVE_DELAY_MS = 50;
+
+const linesOf = (entries: unknown[]): string => entries.map((entry) => `${JSON.stringify(entry)}\n`).join("");
+
+/** A child's session, in pi's format. pi would write each entry before it goes on; this writes while the model thinks. */
+export class Transcript {
+  readonly session: SessionManager;
+  readonly #file: string;
+  /** How many entries the file holds. Unset until we have written it, as pi may have migrated what it read. */
+  #saved: number | undefined;
+  #timer: NodeJS.Timeout | undefined;
+
+  /** The session goes on from what `from` holds, if it exists. */
+  constructor(sdk: Sdk, { file, from }: { file: string; from: string | undefined }, cwd: string) {
+    this.#file = file;
+    this.session = sdk.SessionManager.inMemory(cwd, undefined, from ? jsonLines<FileEntry>(from) : []);
+  }
+
+  saveSoon(): void {
+    this.#timer ??= setTimeout(() => {
+      try {
+        this.save();
+      } catch {
+        // The next tool call, or the end of the turn, saves again and reports it.
+      }
+    }, SAVE_DELAY_MS).unref();
+  }
+
+  save(): void {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    const entries = this.session.getEntries();
+    const saved = this.#saved;
+    // After a write that failed halfway, the file is written afresh.
+    this.#saved = undefined;
+    if (saved === undefined) replaceFile(this.#file, linesOf([this.session.getHeader(), ...entries]));
+    else if (saved < entries.length) appendFileSync(this.#file, linesOf(entries.slice(saved)));
+    this.#saved = entries.length;
+  }
+}
