@@ -2,7 +2,7 @@ import { denialsOf } from "../config/policy.ts";
 import type { FileProblem } from "../config/problem.ts";
 import { deniesWhole } from "../config/rules.ts";
 import { BUILT_IN_TOOLS } from "../config/tool-names.ts";
-import type { Part } from "./parse.ts";
+import type { Part } from "./read/parse.ts";
 import type { Card, Plain } from "./schema.ts";
 
 const RANK = { bundled: 0, user: 1, project: 2 };

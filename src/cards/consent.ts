@@ -4,10 +4,10 @@ import { inEachFlavour, type Project } from "../config/project.ts";
 import type { Origin } from "../config/sections.ts";
 import { isBorrowed, parentsName } from "../gates/tools.ts";
 import { isWithin } from "../os/paths.ts";
-import { authorOf } from "../team/memory/owner.ts";
 import { literal } from "../text/plain.ts";
 import { policyOf } from "./resolve.ts";
 import type { Card } from "./schema.ts";
+import { authorOf } from "./schema.ts";
 
 const INHERITED = ["memory.scope", "workspace.access", "workspace.read_memory_from"];
 

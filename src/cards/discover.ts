@@ -6,10 +6,10 @@ import type { Settings } from "../config/settings.ts";
 import { absolute } from "../os/paths.ts";
 import { nearest } from "../text/nearest.ts";
 import { assemble } from "./assemble.ts";
-import { agentFiles } from "./files.ts";
-import { type Part, readPart } from "./parse.ts";
+import { agentFiles } from "./read/files.ts";
+import { type Part, readPart } from "./read/parse.ts";
+import { withSnapshot } from "./read/snapshot.ts";
 import { agentKey, type Card } from "./schema.ts";
-import { withSnapshot } from "./snapshot.ts";
 
 export type AgentScope = "user" | "project" | "both";
 export type AgentDirResolver = (cwd: string, scope: AgentScope) => string[];

@@ -3,7 +3,7 @@ import { inEachFlavour, type Project } from "../config/project.ts";
 import { deniesWhole } from "../config/rules.ts";
 import { BUILT_IN_TOOLS, isWebTool } from "../config/tool-names.ts";
 import { isWithin } from "../os/paths.ts";
-import { teamProblems } from "../team/memory-check.ts";
+import { teamProblems } from "../team/memory/check.ts";
 import { peerProblems } from "../team/peers.ts";
 import { count } from "../text/figures.ts";
 import { oneLine } from "../text/plain.ts";

@@ -2,9 +2,11 @@ import { join } from "node:path";
 import { PACKAGE_DIR } from "../config/places.ts";
 import type { Project } from "../config/project.ts";
 import type { PolicyLayer } from "../config/sections.ts";
+import { splitCommas } from "../config/shapes.ts";
 import { cachedParser } from "../config/user-file.ts";
-import { isRecord, parseYaml, splitCommas } from "../config/yaml-source.ts";
+import { parseYaml } from "../config/yaml-source.ts";
 import { namesIn } from "../os/files.ts";
+import { isRecord } from "../text/json.ts";
 import { agentKey } from "./schema.ts";
 
 /** A place where a file names an agent. */

@@ -1,6 +1,6 @@
 import { yamlLine } from "../config/edit.ts";
-import { splitCard, splitYaml } from "./frontmatter.ts";
-import { keyNamed } from "./keys.ts";
+import { splitCard, splitYaml } from "./read/frontmatter.ts";
+import { keyNamed } from "./read/keys.ts";
 import type { Plain } from "./schema.ts";
 
 /** `undefined` removes a key. */

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { type JsonSchema, jsonSchema } from "../config/json-schema.ts";
 import { type Origin, type PolicyLayer, type Sections, sectionShapes } from "../config/sections.ts";
-import { listOf, orShort, section, yesOrNo } from "../config/yaml-source.ts";
+import { listOf, orShort, section, yesOrNo } from "../config/shapes.ts";
 import {
   CLASS_NAMES,
   CLASS_SYNONYMS,
@@ -71,4 +71,9 @@ export interface Card {
 
 export function agentKey(name: string): string {
   return name.normalize("NFC").trim().toLowerCase();
+}
+
+/** The file whose text is the agent's prompt. Whoever wrote that is who the agent is, whatever its name. */
+export function authorOf(card: Card): Origin {
+  return card.files.find(({ file }) => file === card.file) ?? card.origin;
 }

@@ -1,6 +1,7 @@
-import type { CallWatcher, OwnTool, ToolCall } from "../dispatch/host.ts";
+import type { ToolCall } from "../config/approvals.ts";
+import { isBuiltIn } from "../config/tool-names.ts";
+import type { CallWatcher, OwnTool } from "../dispatch/host.ts";
 import type { Job } from "../dispatch/life.ts";
-import { isBuiltIn } from "../gates/tools.ts";
 import { mainArgument } from "../runs/transcript.ts";
 import { oneLine } from "../text/plain.ts";
 import { fireHooks } from "./hooks.ts";

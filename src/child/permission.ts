@@ -1,7 +1,7 @@
+import type { ToolCall } from "../config/approvals.ts";
 import { Approvals, subjectOf } from "../config/approvals.ts";
-import type { ToolCall } from "../dispatch/host.ts";
 import type { Job } from "../dispatch/life.ts";
-import { judgeCall } from "../gates/permissions.ts";
+import { judgeCall } from "../gates/permissions/judge.ts";
 import { namesIn } from "../os/files.ts";
 import { entryAt } from "../os/paths.ts";
 import { literal } from "../text/plain.ts";

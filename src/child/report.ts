@@ -3,6 +3,7 @@ import type { JsonSchema } from "../config/json-schema.ts";
 import type { OwnTool } from "../dispatch/host.ts";
 import type { Run } from "../dispatch/run.ts";
 import { RESUME, Stop } from "../runs/status.ts";
+import { parseJson } from "../text/json.ts";
 import { oneLine } from "../text/plain.ts";
 
 const REMINDERS = 2;
@@ -77,14 +78,5 @@ export class Report {
     if (++this.#failures <= REMINDERS) return;
     const message = `it gave no valid report after ${REMINDERS} reminders: ${JSON.stringify(oneLine(problem, 400))}`;
     this.#run.stop(new Stop("rejected", "invalid_report", message, `${RESUME}, or delegate to a more capable model.`));
-  }
-}
-
-/** Models often fence their JSON. */
-export function parseJson(text: string): { value: unknown } | undefined {
-  try {
-    return { value: JSON.parse(text.trim().replace(/^```\w*\n|\n```$/g, "")) };
-  } catch {
-    return undefined;
   }
 }

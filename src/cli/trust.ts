@@ -11,7 +11,7 @@ import { type JsonFlag, print, subcommand } from "./output.ts";
 const SHORT_ID = 8;
 
 async function requestsIn(project: Project): Promise<TrustRequest[]> {
-  const [cards, workflows] = await Promise.all([import("../cards/consent.ts"), import("../workflows/survey.ts")]);
+  const [cards, workflows] = await Promise.all([import("../cards/consent.ts"), import("../workflows/file/inspect.ts")]);
   return [...cards.allTrustRequests(project), ...workflows.workflowTrustRequests(project)];
 }
 

@@ -22,13 +22,13 @@ async function run(workflow: string, words: string[], flags: RunFlags): Promise<
 }
 
 async function list(flags: JsonFlag): Promise<void> {
-  const { inspect, listLine } = await import("../workflows/survey.ts");
+  const { inspect, listLine } = await import("../workflows/file/inspect.ts");
   const workflows = inspect(await currentProject());
   print(flags, { workflows }, () => workflows.map(listLine).join("\n"));
 }
 
 async function validate(names: string[], flags: JsonFlag): Promise<void> {
-  const { inspect, verdictLine } = await import("../workflows/survey.ts");
+  const { inspect, verdictLine } = await import("../workflows/file/inspect.ts");
   const workflows = inspect(await currentProject(), names);
   print(flags, { workflows }, () => workflows.map(verdictLine).join("\n"));
   if (workflows.some(({ valid }) => !valid)) process.exitCode = 1;
@@ -36,8 +36,8 @@ async function validate(names: string[], flags: JsonFlag): Promise<void> {
 
 async function graph(name: string, flags: JsonFlag): Promise<void> {
   const [{ loadForUser }, { mermaidOf }] = await Promise.all([
-    import("../workflows/survey.ts"),
-    import("../workflows/mermaid.ts"),
+    import("../workflows/file/inspect.ts"),
+    import("../workflows/file/mermaid.ts"),
   ]);
   const mermaid = mermaidOf(loadForUser(name, await currentProject()));
   print(flags, { mermaid }, () => mermaid);

@@ -2,8 +2,8 @@ import { hash } from "node:crypto";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { namesIn, saveJson } from "../os/files.ts";
+import { isRecord } from "../text/json.ts";
 import { FORMAT, readState } from "./state-file.ts";
-import { isRecord } from "./yaml-source.ts";
 
 export interface ToolCall {
   tool: string;

@@ -8,8 +8,9 @@ import { literal } from "../text/plain.ts";
 import { PACKAGE_DIR, type Places } from "./places.ts";
 import { FileProblem, Problem } from "./problem.ts";
 import { type Layer, type Origin, type Sections, sectionShapes, sectionsSchema } from "./sections.ts";
+import { section, words } from "./shapes.ts";
 import { cachedParser } from "./user-file.ts";
-import { type KeyPath, parseYaml, problemAt, type Source, section, validate, words } from "./yaml-source.ts";
+import { type KeyPath, parseYaml, problemAt, type Source, validate } from "./yaml-source.ts";
 
 export const flavourSchema = section({
   name: z.string().trim().min(1).max(100).describe("The folder's name by default."),

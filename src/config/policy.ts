@@ -1,9 +1,9 @@
 import { isDeepStrictEqual as same } from "node:util";
+import { isRecord } from "../text/json.ts";
 import { liftingNone, merge } from "./access.ts";
 import { pathGlob, rulesOf } from "./rules.ts";
 import { BUILT_IN_POLICY, type Origin, type Policy, type PolicyLayer, type Sections } from "./sections.ts";
 import type { Trust } from "./trust.ts";
-import { isRecord } from "./yaml-source.ts";
 
 /** Something that a project file asks for beyond what the layers under it allow. */
 export interface Widening {

@@ -12,7 +12,7 @@ import { extensions, skills } from "./sections/resources.ts";
 import { shell } from "./sections/shell.ts";
 import { subagents } from "./sections/subagents.ts";
 import { workspace } from "./sections/workspace.ts";
-import { section } from "./yaml-source.ts";
+import { section } from "./shapes.ts";
 
 /** The policy that a card, `defaults`, a risk profile or a flavour can set. A key that widens belongs in access.ts. */
 export const sectionShapes = {

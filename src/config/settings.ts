@@ -5,9 +5,10 @@ import type { Places } from "./places.ts";
 import { channelSettings, peerGroups } from "./sections/channels.ts";
 import { spendShape } from "./sections/limits.ts";
 import { type Layer, type Origin, type PolicyLayer, sectionsSchema } from "./sections.ts";
+import { words as names, section } from "./shapes.ts";
 import { Trust } from "./trust.ts";
 import { cachedParser } from "./user-file.ts";
-import { words as names, parseYaml, section, validate } from "./yaml-source.ts";
+import { parseYaml, validate } from "./yaml-source.ts";
 
 const classShape = Object.fromEntries(
   CLASS_NAMES.map((name) => [name, names.describe("Models in fallback order; `parent` is the parent's model.")]),

@@ -5,7 +5,8 @@ import type { Places } from "../config/places.ts";
 import type { Policy } from "../config/sections.ts";
 import type { Denial } from "../gates/denial.ts";
 import type { CommandOptions, CommandResult } from "../gates/shell.ts";
-import type { ModelInfo, ModelSource, ThinkingLevel } from "../routing/catalog.ts";
+import type { ModelInfo, ModelSource } from "../routing/catalog.ts";
+import type { ThinkingLevel } from "../routing/classes.ts";
 import type { Fault } from "../routing/fault.ts";
 import type { Usage } from "../runs/usage.ts";
 
@@ -30,8 +31,6 @@ export const APPROVALS = {
   always: "Always allow",
 };
 export type Approval = keyof typeof APPROVALS;
-
-export type { ToolCall };
 
 /** A tool of our own making. What it throws goes to the child as an error. */
 export interface OwnTool {

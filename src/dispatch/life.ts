@@ -32,7 +32,7 @@ export async function live(run: Run, call: Call, options: StartOptions): Promise
     store.create(run.record);
     run.doing("");
     if (options.workflow === undefined) await runChild(run, call, options);
-    else await (await import("../workflows/conduct.ts")).conduct(run, call, options);
+    else await (await import("../workflows/run/conduct.ts")).conduct(run, call, options);
   } catch (error) {
     stop = stopOf(run, call, error);
   }

@@ -1,8 +1,8 @@
 import { Problem } from "../config/problem.ts";
-import { isRecord } from "../config/yaml-source.ts";
 import type { RunRecord } from "../runs/record.ts";
 import { blocked, isLive, type Stop } from "../runs/status.ts";
 import { some } from "../text/figures.ts";
+import { isRecord } from "../text/json.ts";
 import { literal, messageOf } from "../text/plain.ts";
 import type { Call } from "./call.ts";
 import { inOrder } from "./graph.ts";

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { JsonSchema } from "../config/json-schema.ts";
 import { Problem } from "../config/problem.ts";
-import { isRecord } from "../config/yaml-source.ts";
+import { isRecord } from "../text/json.ts";
 import { nearest } from "../text/nearest.ts";
 import { literal } from "../text/plain.ts";
 import { isUnset, withoutUnset } from "./unset.ts";

@@ -1,4 +1,4 @@
-import { isRecord } from "../config/is-record.ts";
+import { isRecord } from "../text/json.ts";
 
 /** Models fill the fields that they do not need with these. */
 export function isUnset(value: unknown): boolean {

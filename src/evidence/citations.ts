@@ -2,7 +2,6 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { MAX_TRACKED_BYTES } from "../changes/objects.ts";
 import type { Workbench } from "../child/workbench.ts";
-import { isReadable } from "../gates/grep.ts";
 import { indexEntries, isRepoRoot } from "../os/git.ts";
 import { absolute, entryAt, realPath } from "../os/paths.ts";
 import type { RunRecord } from "../runs/record.ts";
@@ -41,7 +40,7 @@ export async function missingCitations(
   const lengths = new Map<string, number>();
   const holds = async (path: string, line: number): Promise<boolean> => {
     if (!lengths.has(path))
-      lengths.set(path, (await isReadable(gate, path).catch(() => false)) ? countLines(realPath(path)) : Infinity);
+      lengths.set(path, (await gate.mayRead(path).catch(() => false)) ? countLines(realPath(path)) : Infinity);
     return line >= 1 && line <= (lengths.get(path) ?? 0);
   };
   let tracked: string[] | undefined;

@@ -4,7 +4,6 @@ import { basename, dirname, join, normalize } from "node:path";
 import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { startOf } from "../text/plain.ts";
-import { Denial } from "./denial.ts";
 import type { PathGate } from "./path-gate.ts";
 
 const MAX_LINE_LENGTH = 500;
@@ -69,7 +68,7 @@ async function collect(events: AsyncIterable<RgEvent>, gate: PathGate, cwd: stri
   let bytes = 0;
   let isVisible = false;
   for await (const { type, data } of events) {
-    if (type === "begin") isVisible = await isReadable(gate, join(cwd, decode(data.path)));
+    if (type === "begin") isVisible = await gate.mayRead(join(cwd, decode(data.path)));
     if (!isVisible || (type !== "match" && type !== "context")) continue;
     if (type === "match" && ++matches > limit) {
       return cutShort(`${limit} matches limit reached. Raise limit or refine the pattern`);
@@ -106,14 +105,4 @@ function flags({ glob, ignoreCase, literal, context = 0 }: GrepQuery): string[] 
   if (literal) args.push("--fixed-strings");
   if (glob) args.push(`--glob=${glob.replace(/^(!?)\.\//, "$1")}`);
   return [...args, "--glob=!.git"];
-}
-
-export async function isReadable(gate: PathGate, path: string): Promise<boolean> {
-  try {
-    await gate.forReading(path);
-    return true;
-  } catch (error) {
-    if (error instanceof Denial) return false;
-    throw error;
-  }
 }

@@ -124,6 +124,16 @@ export class PathGate {
     return real;
   }
 
+  async mayRead(path: string): Promise<boolean> {
+    try {
+      await this.forReading(path);
+      return true;
+    } catch (error) {
+      if (error instanceof Denial) return false;
+      throw error;
+    }
+  }
+
   /** With `followLink` false, a link is itself the thing to delete or rename. */
   async forWriting(path: string, followLink = true): Promise<string> {
     const real = followLink ? realPath(path) : join(realPath(dirname(path)), basename(path));

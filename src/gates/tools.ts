@@ -2,8 +2,6 @@ import { deniesWhole } from "../config/rules.ts";
 import type { Policy } from "../config/sections.ts";
 import { BUILT_IN_TOOLS, isBuiltIn, translateTool } from "../config/tool-names.ts";
 
-export { BUILT_IN_TOOLS, type BuiltInTool, isBuiltIn } from "../config/tool-names.ts";
-
 /** Tools that reach other tools past our gates, start agents, or close the parent's goals. */
 const NEVER =
   /^(delegate(_runs)?|codemode|tool_search|powershell|agent|task)$|subagent|(^|[_-])(goals?|todos?)($|[_-]|write)/i;

@@ -3,8 +3,6 @@ import type { Settings } from "../config/settings.ts";
 import { nearest } from "../text/nearest.ts";
 import { CLASS_NAMES, type ThinkingLevel } from "./classes.ts";
 
-export { THINKING_LEVELS, type ThinkingLevel } from "./classes.ts";
-
 /** The part of a pi model that routing looks at. */
 export interface ModelInfo {
   provider: string;

@@ -5,7 +5,7 @@ import type { Task } from "../dispatch/task.ts";
 import type { DeniedAction } from "../gates/denial.ts";
 import type { ScopeEntry } from "../gates/scope.ts";
 import type { Exit } from "../os/process.ts";
-import type { ThinkingLevel } from "../routing/catalog.ts";
+import type { ThinkingLevel } from "../routing/classes.ts";
 import type { Fallback } from "../routing/failover.ts";
 import type { Cause, Status } from "./status.ts";
 import type { Usage } from "./usage.ts";

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
-import { simpleValue } from "../../src/cards/simple-yaml.ts";
-import { judgeCall } from "../../src/gates/permissions.ts";
+import { simpleValue } from "../../src/cards/read/simple-yaml.ts";
+import { judgeCall } from "../../src/gates/permissions/judge.ts";
 import { ALL, md, READING, withCard, world } from "./fixtures.ts";
 
 describe("frontmatter as people write it", () => {

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { discoverAgents, resolveAgentDirs } from "../../src/cards/discover.ts";
-import { PARSED } from "../../src/cards/parse.ts";
+import { PARSED } from "../../src/cards/read/parse.ts";
 import { canWrite, enabledAgents, roster } from "../../src/cards/roster.ts";
 import { searchAgents } from "../../src/cards/search.ts";
 import { locate } from "../../src/config/places.ts";

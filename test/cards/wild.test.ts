@@ -3,8 +3,8 @@ import { join, resolve } from "node:path";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { assemble } from "../../src/cards/assemble.ts";
-import { agentFiles } from "../../src/cards/files.ts";
-import { readPart } from "../../src/cards/parse.ts";
+import { agentFiles } from "../../src/cards/read/files.ts";
+import { readPart } from "../../src/cards/read/parse.ts";
 import { ROOT } from "../support/scratch.ts";
 import { ALL } from "./fixtures.ts";
 

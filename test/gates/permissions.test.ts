@@ -4,7 +4,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { permissions } from "../../src/config/sections/permissions.ts";
 import { BUILT_IN_POLICY } from "../../src/config/sections.ts";
-import { judgeCall } from "../../src/gates/permissions.ts";
+import { judgeCall } from "../../src/gates/permissions/judge.ts";
 import { scratch } from "../support/scratch.ts";
 
 const judge = (rules, tool, args, root = "/repo", cwd = root) =>

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { BUILT_IN_TOOLS, grantTools } from "../../src/gates/tools.ts";
+import { BUILT_IN_TOOLS } from "../../src/config/tool-names.ts";
+import { grantTools } from "../../src/gates/tools.ts";
 
 const available = [...BUILT_IN_TOOLS, "lookup", "fetch_content", "mcp__db__query", "delegate", "update_goal"];
 const grant = (wanted, more = {}) => grantTools({ wanted, available, mayUseExtensions: true, ...more });

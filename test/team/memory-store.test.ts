@@ -7,9 +7,9 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { storeFolder } from "../../src/team/memory/address.ts";
 import { factOf, hasWords } from "../../src/team/memory/fact.ts";
 import { factsIn, lineFor } from "../../src/team/memory/markdown.ts";
-import { projectKey } from "../../src/team/memory/owner.ts";
 import { MemoryStore } from "../../src/team/memory/store.ts";
 import { FactTable } from "../../src/team/memory/table.ts";
+import { projectKey } from "../../src/team/owner.ts";
 import { eventually } from "../support/child.ts";
 import { scratch } from "../support/scratch.ts";
 

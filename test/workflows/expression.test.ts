@@ -1,9 +1,9 @@
 import { execFileSync } from "node:child_process";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { Expression } from "../../src/workflows/expression.ts";
-import { Scope } from "../../src/workflows/scope.ts";
-import { CommandTemplate, Template } from "../../src/workflows/template.ts";
+import { Expression } from "../../src/workflows/file/expression.ts";
+import { CommandTemplate, Template } from "../../src/workflows/file/template.ts";
+import { Scope } from "../../src/workflows/run/scope.ts";
 
 const { lookup } = new Scope({
   working: { intent: "refund", score: "7", none: [], tags: ["a", "b"], empty: "", json: '```json\n{"n": [1, 2]}\n```' },

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { loadProject } from "../../src/config/project.ts";
-import { workflowTrustRequests } from "../../src/workflows/survey.ts";
+import { workflowTrustRequests } from "../../src/workflows/file/inspect.ts";
 import { read, write } from "../support/pi.ts";
 import { chain, named, refusal, staged } from "./harness.ts";
 

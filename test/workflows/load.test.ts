@@ -3,12 +3,12 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import * as z from "zod";
 import { loadProject } from "../../src/config/project.ts";
-import { workflowSubcommand } from "../../src/pi/parent/workflow-command.ts";
-import { loadWorkflow } from "../../src/workflows/load.ts";
-import { mermaidOf } from "../../src/workflows/mermaid.ts";
-import { workflowNames } from "../../src/workflows/names.ts";
-import { workflowSchema } from "../../src/workflows/schema.ts";
-import { loadForUser } from "../../src/workflows/survey.ts";
+import { workflowSubcommand } from "../../src/pi/command/workflow.ts";
+import { loadForUser } from "../../src/workflows/file/inspect.ts";
+import { loadWorkflow } from "../../src/workflows/file/load.ts";
+import { mermaidOf } from "../../src/workflows/file/mermaid.ts";
+import { workflowNames } from "../../src/workflows/file/names.ts";
+import { workflowSchema } from "../../src/workflows/file/schema.ts";
 import { ROOT, scratch } from "../support/scratch.ts";
 
 const ONE = "nodes:\n  a: { agent: explore }\n";

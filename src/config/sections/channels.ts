@@ -1,5 +1,6 @@
 import * as z from "zod";
-import { isRecord, listOf, orShort, strict, words } from "../yaml-source.ts";
+import { isRecord } from "../../text/json.ts";
+import { listOf, orShort, strict, words } from "../shapes.ts";
 
 export const channels = words.describe("The channels that it listens on: `local`, or a name from the settings.");
 

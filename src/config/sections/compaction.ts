@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { section, yesOrNo } from "../yaml-source.ts";
+import { section, yesOrNo } from "../shapes.ts";
 
 export const compaction = section({
   enabled: yesOrNo.describe("Summarise the child's history when its context is nearly full."),

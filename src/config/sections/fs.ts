@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { listOf, section, words } from "../yaml-source.ts";
+import { listOf, section, words } from "../shapes.ts";
 
 export const fs = section({
   read: words.describe("Folders outside the repo that file tools may read."),

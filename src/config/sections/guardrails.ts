@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { jsonSchema } from "../json-schema.ts";
-import { listOf, orShort, section, strict } from "../yaml-source.ts";
+import { listOf, orShort, section, strict } from "../shapes.ts";
 
 const named = <Name extends string, Config extends z.ZodType>(name: Name, about: string, config: Config) =>
   strict({ name: z.literal(name).describe(about), config: config.describe(`Options of \`${name}\`.`) });

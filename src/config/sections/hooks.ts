@@ -1,6 +1,6 @@
 import * as z from "zod";
+import { oneOrMany, orShort, seconds, section, strict, words } from "../shapes.ts";
 import { translateTool } from "../tool-names.ts";
-import { oneOrMany, orShort, seconds, section, strict, words } from "../yaml-source.ts";
 
 const hook = orShort(
   { type: "string" },

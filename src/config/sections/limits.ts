@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { seconds, section } from "../yaml-source.ts";
+import { seconds, section } from "../shapes.ts";
 
 export const spendShape = {
   max_tokens: z.int().positive().describe("Input and output tokens; cache reads are not counted."),

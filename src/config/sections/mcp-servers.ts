@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { orShort, seconds, section, yesOrNo } from "../yaml-source.ts";
+import { orShort, seconds, section, yesOrNo } from "../shapes.ts";
 
 const text = orShort(
   { type: ["number", "boolean"] },

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { section } from "../yaml-source.ts";
+import { section } from "../shapes.ts";
 
 export const memory = section({
   backend: z.enum(["none", "sqlite", "markdown"]).describe("Where facts are kept; `markdown` can be edited by hand."),

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { compileRule } from "../rules.ts";
-import { listOf, section } from "../yaml-source.ts";
+import { listOf, section } from "../shapes.ts";
 
 const rule = z.string().transform((text, context) => {
   const compiled = compileRule(text);

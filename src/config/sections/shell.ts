@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { listOf, section, words, yesOrNo } from "../yaml-source.ts";
+import { listOf, section, words, yesOrNo } from "../shapes.ts";
 
 const host = z
   .string()

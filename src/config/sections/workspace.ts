@@ -1,5 +1,6 @@
 import * as z from "zod";
-import { isRecord, section, words, yesOrNo } from "../yaml-source.ts";
+import { isRecord } from "../../text/json.ts";
+import { section, words, yesOrNo } from "../shapes.ts";
 
 export const workspace = z
   .preprocess(

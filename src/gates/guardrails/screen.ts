@@ -1,6 +1,6 @@
 import type { Guardrail } from "../../config/sections/guardrails.ts";
-import { isRecord } from "../../config/yaml-source.ts";
 import { Stop } from "../../runs/status.ts";
+import { isRecord } from "../../text/json.ts";
 import { injectionIn } from "./injection.ts";
 import { piiIn, redact } from "./pii.ts";
 

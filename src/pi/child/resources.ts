@@ -9,7 +9,6 @@ import type {
 import type { Places } from "../../config/places.ts";
 import { isSkillPath } from "../../config/sections/resources.ts";
 import type { ChildSpec, ToolSpec } from "../../dispatch/host.ts";
-import { isReadable } from "../../gates/grep.ts";
 import { absolute, isWithin } from "../../os/paths.ts";
 import { literal } from "../../text/plain.ts";
 import type { Surroundings } from "../host.ts";
@@ -60,7 +59,7 @@ async function repoInstructions(
   const kept = [];
   for (const { path, content } of found) {
     const isTheRepos = isWithin(path, gate.root) && !isWithin(path, places.agentDir);
-    if (isTheRepos && (await isReadable(gate, path))) kept.push({ path: gate.show(path), content });
+    if (isTheRepos && (await gate.mayRead(path))) kept.push({ path: gate.show(path), content });
   }
   return kept;
 }

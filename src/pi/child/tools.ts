@@ -1,7 +1,7 @@
 import type { ToolDefinition } from "@earendil-works/pi-coding-agent";
+import { isBuiltIn } from "../../config/tool-names.ts";
 import type { OwnTool, ToolSpec } from "../../dispatch/host.ts";
 import { Denial } from "../../gates/denial.ts";
-import { isBuiltIn } from "../../gates/tools.ts";
 import { abortable } from "../../os/waiting.ts";
 import type { Surroundings } from "../host.ts";
 import { BUILT_IN } from "./built-in-tools.ts";

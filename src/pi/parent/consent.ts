@@ -18,7 +18,7 @@ export async function seekTrust(
   const cards = new Map([...project.discovery.agents].filter(([name]) => wanted?.has(name) ?? true));
   let granted = false;
   const ofCards = pendingTrust({ ...project, discovery: { ...project.discovery, agents: cards } }, parentTools);
-  const ofWorkflows = agents ? [] : (await import("../../workflows/survey.ts")).workflowTrustRequests(project);
+  const ofWorkflows = agents ? [] : (await import("../../workflows/file/inspect.ts")).workflowTrustRequests(project);
   for (const request of [...ofCards, ...ofWorkflows.filter((each) => !each.granted)]) {
     const version = `${request.origin.file} ${request.origin.hash}`;
     const agreed = await inTurn(async () => {

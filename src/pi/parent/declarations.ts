@@ -1,7 +1,7 @@
 import type { ToolDefinition } from "@earendil-works/pi-coding-agent";
-import { isRecord } from "../../config/is-record.ts";
 import { withoutUnset } from "../../dispatch/unset.ts";
 import type { ThinkingLevel } from "../../routing/classes.ts";
+import { isRecord } from "../../text/json.ts";
 
 export const RESULTS_MESSAGE = "delegate-results";
 export const SEAT_ENTRY = "delegate-seat";

@@ -26,6 +26,7 @@ import { interrupted, isLive } from "../../runs/status.ts";
 import { refusalOf } from "../../team/lead.ts";
 import { plain } from "../../text/plain.ts";
 import { createHost, runtimeOf, type Surroundings } from "../host.ts";
+import type { Seat } from "../lead/seat.ts";
 import type { PiModules } from "../modules.ts";
 import { type Details, detailsOf, progressOf } from "../ui/details.ts";
 import { BackgroundWidget, FRAME_MS } from "../ui/widget.ts";
@@ -34,7 +35,6 @@ import { control } from "./control.ts";
 import { type DelegateArgs, FLAVOUR_FLAG, type RunsArgs, USER_VARIABLE } from "./declarations.ts";
 import { dialogs } from "./dialogs.ts";
 import { Outbox } from "./outbox.ts";
-import type { Seat } from "./seat.ts";
 import { conversationOf, noteOwnWrites, skillFiles, spentBy } from "./session-facts.ts";
 
 export type ToolResult = AgentToolResult<Details>;
@@ -101,7 +101,7 @@ export class Parent {
   }
 
   async seat(): Promise<Seat> {
-    const { Seat } = await import("./seat.ts");
+    const { Seat } = await import("../lead/seat.ts");
     this.#seat ??= new Seat(this);
     return this.#seat;
   }
@@ -163,11 +163,11 @@ export class Parent {
   }
 
   async command(typed: string, ctx: ExtensionCommandContext): Promise<void> {
-    await (await import("./command.ts")).runCommand(this, typed, ctx);
+    await (await import("../command/command.ts")).runCommand(this, typed, ctx);
   }
 
   async complete(typed: string): Promise<AutocompleteItem[] | null> {
-    return (await import("./command.ts")).completions(this, typed);
+    return (await import("../command/command.ts")).completions(this, typed);
   }
 
   /** Waits for runs that were just started, or, in the background, only for preflight's refusals. */

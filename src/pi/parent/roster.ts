@@ -4,7 +4,7 @@ import type { Places } from "../../config/places.ts";
 import { loadProject } from "../../config/project.ts";
 import { some } from "../../text/figures.ts";
 import { literal } from "../../text/plain.ts";
-import { workflowNames } from "../../workflows/names.ts";
+import { workflowNames } from "../../workflows/file/names.ts";
 
 const MAX_WORKFLOWS = 12;
 

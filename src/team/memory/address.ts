@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { FORMAT, readState } from "../../config/state-file.ts";
 import { namesIn, saveJson } from "../../os/files.ts";
-import { folderName } from "./owner.ts";
+import { folderName } from "../owner.ts";
 
 /** Whose facts a store holds. */
 export interface Address {

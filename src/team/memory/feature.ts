@@ -4,10 +4,10 @@ import type { OwnTool } from "../../dispatch/host.ts";
 import type { Job } from "../../dispatch/life.ts";
 import { count } from "../../text/figures.ts";
 import { literal, oneLine } from "../../text/plain.ts";
-import { checkBackend, memorySources } from "../memory-check.ts";
+import { addressOf, orBlocked } from "../grants.ts";
+import { osUser } from "../owner.ts";
+import { checkBackend, memorySources } from "./check.ts";
 import { type Fact, MAX_FACT_LENGTH } from "./fact.ts";
-import { addressOf, orBlocked } from "./grants.ts";
-import { osUser } from "./owner.ts";
 import { MemoryStore, searchAll } from "./store.ts";
 
 const RECALLED_FACTS = 10;

@@ -1,13 +1,14 @@
 import { chmodSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Card } from "../../cards/schema.ts";
+import { authorOf } from "../../cards/schema.ts";
 import type { Places } from "../../config/places.ts";
 import { Problem } from "../../config/problem.ts";
 import { FORMAT, readState } from "../../config/state-file.ts";
 import { workspacesFolder } from "../../gates/secrets.ts";
 import { makePrivateFolder, saveJson } from "../../os/files.ts";
 import { entryAt, errorCode, realPath } from "../../os/paths.ts";
-import { authorOf, folderName, projectKey } from "../memory/owner.ts";
+import { folderName, projectKey } from "../owner.ts";
 
 /** What each identity file is for, in the order in which they enter the prompt. */
 export const IDENTITY_FILES = {

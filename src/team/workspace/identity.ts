@@ -1,7 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { closeSync, constants, fstatSync, openSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { isReadable } from "../../gates/grep.ts";
 import type { PathGate } from "../../gates/path-gate.ts";
 import { errorCode } from "../../os/paths.ts";
 import { clip, messageOf, plain } from "../../text/plain.ts";
@@ -16,7 +15,7 @@ export async function identityOf(folder: string, gate: PathGate, note: (text: st
   for (const name of Object.keys(IDENTITY_FILES)) {
     const path = join(folder, name);
     try {
-      if (!(await isReadable(gate, path))) throw new Error("the agent may not read it");
+      if (!(await gate.mayRead(path))) throw new Error("the agent may not read it");
       const text = withoutComments(plain(readOwnFile(path))).trim();
       if (Buffer.byteLength(text) > MAX_PROMPT_BYTES) note(`${path} was cut to 16 KB in its prompt`);
       if (text) parts.push(`From ${name} in your workspace:\n${clip(text, MAX_PROMPT_BYTES)}`);

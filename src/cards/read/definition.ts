@@ -1,0 +1,92 @@
+import type * as z from "zod";
+import { FileProblem } from "../../config/problem.ts";
+import { sectionShapes } from "../../config/sections.ts";
+import { BUILT_IN_TOOLS, squashed } from "../../config/tool-names.ts";
+import { type Source, validate } from "../../config/yaml-source.ts";
+import { some } from "../../text/figures.ts";
+import { type Definition, plainShape } from "../schema.ts";
+import { type Draft, READERS } from "./dialects.ts";
+import { type Entry, type Frontmatter, sourceOf, textOf } from "./frontmatter.ts";
+import { type Key, keyMeant, keyNamed, restricts } from "./keys.ts";
+import type { Refuse } from "./tool-list.ts";
+
+const SHAPES: Record<string, z.ZodType> = { ...plainShape, ...sectionShapes };
+
+/** Reads our keys and those of other harnesses. A restriction that cannot be read refuses the whole file. */
+export function readDefinition(frontmatter: Frontmatter): Definition {
+  const rules = { allow: [], ask: [], deny: [] };
+  const draft: Draft = { plain: {}, sections: {}, diagnostics: [], rules, only: [], readOnly: false, limits: {} };
+  const seen = new Map<string, number>();
+  const unknown: string[] = [];
+  for (const entry of frontmatter.entries) {
+    const key = keyNamed(entry.key);
+    const refuse: Refuse = (message) => {
+      throw new FileProblem(frontmatter.file, entry.line, `${entry.key}: ${message}`);
+    };
+    if (!key) {
+      const meant = keyMeant(entry.key);
+      if (restricts(entry.key)) {
+        refuse(
+          `unknown key that looks like a restriction. ${meant ? `Did you mean ${meant.replace("denied_tools", "disallowedTools")}?` : "Indent it under its section, or state it under `permissions`."}`,
+        );
+      }
+      unknown.push(meant && entry.key !== "mode" ? `${entry.key} (did you mean ${meant}?)` : entry.key);
+      continue;
+    }
+    const identity = key === "disabled" || key === "thinking" ? squashed(entry.key) : key;
+    const earlier = seen.get(identity);
+    if (earlier && (restricts(entry.key) || key in sectionShapes))
+      refuse(`already given on line ${earlier}. Keep one.`);
+    seen.set(identity, entry.line);
+    if (earlier) draft.diagnostics.push(`${entry.key}: ignored on line ${entry.line}, as line ${earlier} gives it`);
+    else readEntry(frontmatter, entry, key, refuse, draft);
+  }
+  if (unknown.length > 0) draft.diagnostics.push(`ignored keys: ${some(unknown, 12)}`);
+  return finish(draft);
+}
+
+function readEntry(frontmatter: Frontmatter, entry: Entry, key: Key, refuse: Refuse, draft: Draft): void {
+  if (key === "description" || key === "name") {
+    const text = textOf(frontmatter, entry);
+    const value = key === "name" && !/^["']/.test(entry.lines[0] ?? "") ? text.replace(/\s+#\s.*/s, "") : text;
+    const spills = entry.lines.slice(1).some((line) => /^[^\s#]/.test(line));
+    if (key === "name" && (value.length > 100 || spills)) refuse("expected one line of at most 100 characters.");
+    if (value && value !== "null") draft.plain[key] = value;
+    return;
+  }
+  const ignore = (why: string): void => void draft.diagnostics.push(`${entry.key}: ignored, as ${why}`);
+  let source: Source;
+  try {
+    source = sourceOf(frontmatter, entry);
+  } catch (problem) {
+    if (key !== "model" || entry.lines.slice(1).join("").trim()) throw problem;
+    source = { file: frontmatter.file, data: { [entry.key]: entry.lines[0] }, lineOf: () => entry.line };
+  }
+  const value = (source.data as Record<string, unknown>)[entry.key] ?? null;
+  if (value === null && key !== "tools") {
+    const next = frontmatter.entries[frontmatter.entries.indexOf(entry) + 1]?.key ?? "";
+    if (key === "output" && /^(type|properties|required)$/.test(next)) refuse("the schema under it must be indented.");
+    return;
+  }
+  const own = (checked: unknown = value): void => {
+    const target: Record<string, unknown> = key in sectionShapes ? draft.sections : draft.plain;
+    target[key] = validate({ ...source, data: checked }, SHAPES[key] as z.ZodType, [entry.key]);
+  };
+  (READERS[key] ?? (() => own()))({ value, refuse, ignore, own }, draft);
+}
+
+function finish({ plain, sections, diagnostics, rules, only, readOnly, limits }: Draft): Definition {
+  if (readOnly) {
+    // A shell can write too, so it stays only where the author listed it.
+    const listed = plain.tools?.includes("bash") && !BUILT_IN_TOOLS.every((tool) => plain.tools?.includes(tool));
+    rules.deny.push("edit", "write", ...(listed ? [] : ["bash"]));
+  }
+  for (const effect of ["allow", "ask", "deny"] as const) {
+    const list = [...new Set([...(sections.permissions?.[effect] ?? []), ...rules[effect]])];
+    if (list.length > 0) sections.permissions = { ...sections.permissions, [effect]: list };
+  }
+  if (only.length > 0)
+    sections.permissions = { ...sections.permissions, only: [...(sections.permissions?.only ?? []), ...only] };
+  if (Object.keys(limits).length > 0) sections.limits = { ...limits, ...sections.limits };
+  return { plain, sections, diagnostics };
+}

@@ -1,0 +1,128 @@
+import { hookShape } from "../../config/sections/hooks.ts";
+import type { Sections } from "../../config/sections.ts";
+import { yesOrNo } from "../../config/shapes.ts";
+import { isBuiltIn, squashed, translateTool } from "../../config/tool-names.ts";
+import { THINKING_LEVELS } from "../../routing/classes.ts";
+import { some } from "../../text/figures.ts";
+import { isRecord } from "../../text/json.ts";
+import type { Definition } from "../schema.ts";
+import { isForeignPermissions, type RuleLists, readForeignPermissions } from "./foreign-permissions.ts";
+import type { Key } from "./keys.ts";
+import { denialsIn, type Refuse, readTools } from "./tool-list.ts";
+
+export interface Draft extends Definition {
+  rules: Omit<RuleLists, "only">;
+  /** Each list must be satisfied by itself. */
+  only: string[][];
+  readOnly: boolean;
+  limits: NonNullable<Sections["limits"]>;
+}
+
+interface Field {
+  value: unknown;
+  refuse: Refuse;
+  ignore(why: string): void;
+  /** The value, checked as one of our own keys. */
+  own(value?: unknown): void;
+}
+
+const FOREIGN_USE = "its value is another harness's";
+const FOREIGN_EVENTS =
+  /^((pre|post)tooluse\w*|(subagent)?stop|(session|subagent)start|sessionend|userpromptsubmit\w*)$/;
+
+function flag({ value, refuse }: Field): boolean {
+  return yesOrNo.safeParse(value).data ?? refuse("expected true or false.");
+}
+
+function positive({ value, refuse }: Field): number {
+  return Number(value) > 0 && Number.isFinite(Number(value)) ? Number(value) : refuse("expected a number above 0.");
+}
+
+const FEATURE_TOOLS = /^((save|recall|forget)_memory|send_message|wait_for_message|report)$/;
+
+/** Keys that need more than their schema, because other harnesses have them too. */
+export const READERS: Partial<Record<Key, (field: Field, draft: Draft) => void>> = {
+  tools({ value, refuse }, draft) {
+    const { tools: listed, only, deny, dropped } = readTools(value, refuse);
+    // These come with the section that asks for them.
+    const tools = listed.filter((tool) => !FEATURE_TOOLS.test(tool));
+    draft.plain.tools = tools;
+    draft.rules.deny.push(...deny);
+    if (only.length > 0) draft.only.push(only);
+    if (dropped.length > 0) draft.diagnostics.push(`tools: dropped, as pi has no such tool: ${some(dropped, 12)}`);
+    const others = tools.filter((tool) => !isBuiltIn(tool) && tool !== "ask_parent");
+    if (others.length > 0) {
+      draft.diagnostics.push(`tools: not built in, so dropped unless an extension has them: ${some(others, 12)}`);
+    }
+  },
+  denied_tools: ({ value, refuse }, draft) => draft.rules.deny.push(...denialsIn(value, refuse)),
+  permissions(field, draft) {
+    if (!isForeignPermissions(field.value)) return field.own();
+    const { allow, ask, deny, only } = readForeignPermissions(field.value, field.refuse);
+    draft.rules = { allow, ask, deny: [...draft.rules.deny, ...deny] };
+    if (only.length > 0) draft.only.push(only);
+  },
+  readonly(field, draft) {
+    draft.readOnly = flag(field) || draft.readOnly;
+  },
+  tool_profile({ value }, draft) {
+    const profile = squashed(String(value));
+    if (/^(builder|full|all|default)$/.test(profile)) return;
+    if (profile === "authoring") draft.rules.deny.push("bash");
+    else draft.readOnly = true;
+    if (profile !== "readonly") {
+      draft.diagnostics.push(`tool_profile: ${value} was read as ${profile === "authoring" ? "no bash" : "read-only"}`);
+    }
+  },
+  permission_mode({ value, ignore }, draft) {
+    if (/^(plan|readonly)$/.test(squashed(String(value)))) draft.readOnly = true;
+    else ignore("only a mode that restricts is honoured");
+  },
+  disabled(field, draft) {
+    if (!flag(field)) return;
+    draft.plain.enabled ??= false;
+    draft.diagnostics.push("its author turned delegation to it off; `enabled: true` overrides that");
+  },
+  max_turns(field, draft) {
+    if (field.value !== 0) draft.limits.max_turns = Math.ceil(positive(field));
+  },
+  timeout_mins(field, draft) {
+    draft.limits.timeout_s = Math.min(positive(field), 7 * 24 * 60) * 60;
+  },
+  model({ value, own, ignore }) {
+    const choices = [value].flat().filter((name) => typeof name === "string" && name.trim());
+    if (choices.length > 0) own(choices.join(" | "));
+    else ignore(FOREIGN_USE);
+  },
+  thinking({ value, own, ignore }) {
+    const level = value === false || value === "none" ? "off" : String(value).toLowerCase();
+    if (THINKING_LEVELS.some((known) => known === level)) own(level);
+    else ignore(`it is not one of ${THINKING_LEVELS.join(", ")}`);
+  },
+  output: ({ value, own, ignore }) =>
+    isRecord(value) && !("format" in value || "path" in value) ? own() : ignore(FOREIGN_USE),
+  memory: ({ value, own, ignore }) => (isRecord(value) && !("path" in value) ? own() : ignore(FOREIGN_USE)),
+  skills: ({ value, own, ignore }) => (typeof value === "boolean" ? ignore(FOREIGN_USE) : own()),
+  extensions: ({ value, own, ignore }) =>
+    typeof value === "boolean" || value === "none" ? ignore(FOREIGN_USE) : own(),
+  mcp_servers: ({ value, own, ignore }) => (isRecord(value) ? own() : ignore(FOREIGN_USE)),
+  hooks({ value, own, ignore }, draft) {
+    const events = isRecord(value) ? Object.entries(value) : [];
+    const foreign = events.some(([event]) => FOREIGN_EVENTS.test(squashed(event)));
+    if (!foreign || events.some(([event]) => event in hookShape)) return own();
+    // Such a hook may be all that keeps a tool in check.
+    const guards = events.flatMap(([event, hooks]) => (squashed(event) === "pretooluse" ? [hooks].flat() : []));
+    const guarded = [...new Set(guards.flatMap(guardedTools))];
+    draft.rules.deny.push(...guarded);
+    ignore(FOREIGN_USE + (guarded.length > 0 ? `, and what it guarded is withheld: ${guarded.join(", ")}` : ""));
+  },
+};
+
+function guardedTools(guard: unknown): readonly string[] {
+  const matcher = isRecord(guard) && typeof guard.matcher === "string" ? guard.matcher : "";
+  const names = matcher.replace(/[()^$]/g, "").split("|");
+  const readable = names.every((name) => /^\w[\w-]*$|^mcp__/.test(name));
+  return readable
+    ? names.flatMap((name) => translateTool(name) ?? name.replaceAll(".*", "*"))
+    : ["edit", "write", "bash"];
+}

@@ -1,0 +1,78 @@
+import { lifts, parseRule, type Rule, rulesOf } from "../../config/rules.ts";
+import { BUILT_IN_TOOLS, translateTool } from "../../config/tool-names.ts";
+import { isRecord } from "../../text/json.ts";
+import { type Refuse, rulesFor } from "./tool-list.ts";
+
+const EFFECTS = ["allow", "ask", "deny"] as const;
+type Effect = (typeof EFFECTS)[number];
+type Statement = [tool: unknown, pattern: unknown, effect: unknown];
+
+export type RuleLists = Record<Effect | "only", string[]>;
+
+/** Whether `permissions` is in OpenCode's form, keyed by tool, and not in ours, keyed by effect. */
+export function isForeignPermissions(value: unknown): boolean {
+  if (!isRecord(value)) return true;
+  return Object.entries(value).some(([key, setting]) => key === "*" || translateTool(key) || isEffect(setting));
+}
+
+const isEffect = (value: unknown): value is Effect => EFFECTS.includes(value as Effect);
+
+function statementsOf(value: unknown): Statement[] {
+  if (Array.isArray(value)) return value.map((item) => [item?.action, item?.resource ?? "*", item?.effect]);
+  if (!isRecord(value)) return [["*", "*", value]];
+  return Object.entries(value).flatMap(([tool, setting]): Statement[] =>
+    isRecord(setting) ? Object.entries(setting).map((entry) => [tool, ...entry]) : [[tool, "*", setting]],
+  );
+}
+
+/** OpenCode lets a later rule win. Here a denial wins, except that exceptions to a blanket one become `only`. */
+export function readForeignPermissions(value: unknown, refuse: Refuse): RuleLists {
+  const lists: RuleLists = { allow: [], ask: [], deny: [], only: [] };
+  const statements = statementsOf(value);
+  const named = new Set<string>();
+  const add = (tool: string, pattern: string, effect: Effect): void => {
+    // Its `*` crosses folders.
+    const glob =
+      /^(bash|web)/.test(tool) || !pattern.includes("/")
+        ? pattern
+        : pattern.replace(/(?<=\/)\*(?=[^*/]*$)/, "**/*").replace(/^\*\//, "**/");
+    lists[effect].push(...rulesFor(`${tool}(${glob})`, refuse));
+  };
+  for (const [name, pattern, written] of statements.toSorted((a, b) => Number(a[0] === "*") - Number(b[0] === "*"))) {
+    const effect = typeof written === "boolean" ? (written ? "allow" : "deny") : String(written).toLowerCase();
+    if (typeof name !== "string" || typeof pattern !== "string" || !isEffect(effect)) {
+      refuse("expected allow, ask or deny for each tool or pattern, or lists under deny, ask, allow and only.");
+    }
+    if (name === "*") {
+      const others = [...BUILT_IN_TOOLS, "web_fetch", "web_search"].filter((tool) => !named.has(tool));
+      for (const tool of others) add(tool, pattern, effect);
+      if (effect !== "allow" && !statements.some(([tool]) => String(tool).startsWith("mcp")))
+        add("mcp__*", "*", effect);
+      continue;
+    }
+    const ours = translateTool(name) ?? [name];
+    const tools = ours.includes("edit") ? ["edit", "write"] : ours;
+    for (const tool of tools) add(tool, pattern, effect);
+    if (pattern === "*") for (const tool of tools) named.add(tool);
+  }
+  return withExceptions(lists);
+}
+
+function withExceptions(lists: RuleLists): RuleLists {
+  const exceptionsTo = (blanket: Rule): string[] =>
+    blanket.pattern === undefined
+      ? rulesOf([...lists.allow, ...lists.ask])
+          .filter((rule) => rule.pattern !== undefined && lifts(rule, blanket))
+          .map((rule) => rule.text)
+      : [];
+  const denials = rulesOf(lists.deny);
+  return {
+    ask: lists.ask,
+    // An `allow` that is no exception says nothing: calls are allowed by default.
+    allow: lists.allow.filter(
+      (text) => parseRule(text)?.pattern && rulesOf(lists.ask).some((ask) => lifts(parseRule(text) as Rule, ask)),
+    ),
+    deny: denials.filter((rule) => exceptionsTo(rule).length === 0).map((rule) => rule.text),
+    only: denials.flatMap(exceptionsTo),
+  };
+}

@@ -1,0 +1,50 @@
+import { cpSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
+import { trustRequests } from "../cards/consent.ts";
+import type { Edit } from "../cards/manage.ts";
+import { entryAt, isWithin } from "../os/paths.ts";
+import { findFlavour } from "./flavours.ts";
+import { locate } from "./places.ts";
+import { Problem } from "./problem.ts";
+import { loadProject } from "./project.ts";
+import { settingsPath } from "./settings.ts";
+
+const STARTER = `# Settings for pi-delegate in this project. Every key is optional.
+#
+# models:
+#   cheap: [anthropic/claude-haiku-4-5]   # in fallback order; \`pi-delegate models suggest\` proposes some
+# default_agent: explore
+# budget:
+#   call: { max_cost_usd: 5 }
+# defaults:
+#   limits: { verify_rounds: 3 }
+`;
+
+/** Never overwrites. */
+export function initProject(from: string, flavourName: string | undefined): Edit {
+  const places = locate(from);
+  const projectDir = places.projectDir ?? join(places.repo, ".pi");
+  if (flavourName === undefined) {
+    const file = settingsPath(projectDir);
+    if (entryAt(file)) return { message: `${file} exists already.`, files: [] };
+    mkdirSync(projectDir, { recursive: true });
+    writeFileSync(file, STARTER, { flag: "wx" });
+    return { message: "Created the project's settings.", files: [file] };
+  }
+
+  const flavour = findFlavour(places, flavourName);
+  const copy =
+    flavour.origin.layer === "project" ? flavour.folder : join(projectDir, "flavours", basename(flavour.folder));
+  if (entryAt(copy)) throw new Problem(`${copy} exists already. Edit it, or remove it first.`);
+  cpSync(flavour.folder, copy, { recursive: true, dereference: true });
+  // These bytes were the package's or the user's own a moment ago, so they keep the trust that they had.
+  const project = loadProject(locate(from), flavour.name);
+  for (const { origin } of trustRequests(project)) if (isWithin(origin.file, copy)) project.trust.grant(origin);
+  const files = readdirSync(copy, { recursive: true, withFileTypes: true }).flatMap((entry) =>
+    entry.isFile() ? join(entry.parentPath, entry.name) : [],
+  );
+  return {
+    message: `Copied ${flavour.name}. Launch it with: pi-delegate chat --flavour ${flavour.name}`,
+    files: files.sort(),
+  };
+}

@@ -1,0 +1,52 @@
+import type { ToolCall } from "../../config/approvals.ts";
+import { lifts, namesTool, type Rule, rulesOf } from "../../config/rules.ts";
+import type { Policy } from "../../config/sections.ts";
+import { type Subject, subjectsOf, type Where } from "./subjects.ts";
+
+export interface Judgement {
+  verdict: "allow" | "ask" | "deny";
+  rule?: string;
+  reason: string;
+}
+
+/** A restriction on paths holds for every tool that could do the same to them. */
+const ALSO_BOUND_BY: Record<string, string> = { edit: "write", write: "edit", grep: "read" };
+
+const NO_SUBJECT: Subject = { may: () => false, must: () => false };
+
+/** `deny` wins, then `only`, then `ask` unless an `allow` is an exception to it. Every part of a call must pass. */
+export function judgeCall(policy: Policy["permissions"], call: ToolCall, where: Where): Judgement {
+  const about = (texts: string[]): Rule[] =>
+    rulesOf(texts).filter(
+      ({ tool, pattern }) => namesTool(tool, call.tool) || (pattern !== undefined && ALSO_BOUND_BY[call.tool] === tool),
+    );
+  const [deny, ask, allow] = [about(policy.deny), about(policy.ask), about(policy.allow)];
+  const only = policy.only.filter((list) => rulesOf(list).some(({ tool }) => namesTool(tool, call.tool))).map(about);
+  if (deny.length + ask.length + only.length === 0) return { verdict: "allow", reason: "no rule restricts it" };
+
+  const found = subjectsOf(call, where);
+  const subjects = found.length > 0 ? found : [NO_SUBJECT];
+  const may = ({ pattern }: Rule, subject: Subject, verdict: "ask" | "deny"): boolean =>
+    pattern === undefined || subject.may(pattern, verdict);
+  const must = ({ pattern }: Rule, subject: Subject): boolean => pattern === undefined || subject.must(pattern);
+
+  for (const rule of deny) {
+    const hits = subjects.filter((subject) => may(rule, subject, "deny"));
+    if (hits.length === 0) continue;
+    const reason =
+      rule.pattern !== undefined && hits.every((subject) => subject.unclear)
+        ? `it cannot be checked against the rule ${rule.text}; write it out plainly`
+        : `the rule ${rule.text} denies it`;
+    return { verdict: "deny", rule: rule.text, reason };
+  }
+  for (const list of only) {
+    if (subjects.every((subject) => list.some((rule) => must(rule, subject)))) continue;
+    const rule = list.map(({ text }) => text).join(", ");
+    return { verdict: "deny", rule, reason: `${call.tool} is limited to ${rule}` };
+  }
+  const excepted = (rule: Rule, subject: Subject): boolean =>
+    allow.some((exception) => lifts(exception, rule) && must(exception, subject));
+  const asking = ask.find((rule) => subjects.some((subject) => may(rule, subject, "ask") && !excepted(rule, subject)));
+  if (asking) return { verdict: "ask", rule: asking.text, reason: `the rule ${asking.text} needs the user's approval` };
+  return { verdict: "allow", reason: "the rules permit it" };
+}

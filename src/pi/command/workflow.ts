@@ -1,0 +1,52 @@
+import { Problem } from "../../config/problem.ts";
+import { workflowNames } from "../../workflows/file/names.ts";
+import { choice, type Subcommand } from "./subcommand.ts";
+
+const USAGE = "/delegate workflow [run] <name or file> [input] | list | validate [name] | graph <name>";
+const VERBS = {
+  run: "Run a workflow, in the background",
+  list: "List the saved workflows",
+  validate: "Check one, or all",
+  graph: "Draw one",
+};
+
+/** The first word, which may be in quotes, and the rest. */
+function shift(text: string): [string, string] {
+  const [, quoted, bare = "", rest = ""] = text.trim().match(/^(?:"([^"]+)"|(\S+))\s*(.*)$/s) ?? [];
+  return [quoted ?? bare, rest];
+}
+
+export const workflowSubcommand: Subcommand = {
+  about: "Run, check or draw a saved workflow",
+
+  async run(parent, typed, ctx) {
+    const [first, rest] = shift(typed);
+    const verb = Object.hasOwn(VERBS, first) ? first : first ? "run" : "list";
+    const [name, input] = verb === first ? shift(rest) : [first, rest];
+    if (!name && (verb === "run" || verb === "graph")) throw new Problem(`Usage: ${USAGE}`);
+    if (verb === "run") {
+      const call = parent.newCall({
+        background: ctx.hasUI,
+        byUser: true,
+        project: await parent.trustedProject(undefined),
+      });
+      return parent.forUser([
+        call.startWorkflow(name, input.replace(/^--input[= ]\s*(["']?)(.*)\1$/s, "$2"), { byUser: true }),
+      ]);
+    }
+
+    const { inspect, listLine, loadForUser, verdictLine } = await import("../../workflows/file/inspect.ts");
+    if (verb === "list") return [...inspect(parent.project()).map(listLine), "", USAGE].join("\n");
+    if (verb === "validate")
+      return inspect(parent.project(), name ? [name] : [])
+        .map(verdictLine)
+        .join("\n");
+    return (await import("../../workflows/file/mermaid.ts")).mermaidOf(loadForUser(name, parent.project()));
+  },
+
+  complete(parent, [first, ...more]) {
+    const names = workflowNames(parent.project().places).map((name) => choice(name));
+    if (first === undefined) return [...names, ...Object.entries(VERBS).map(([verb, about]) => choice(verb, about))];
+    return more.length === 0 && first !== "list" && Object.hasOwn(VERBS, first) ? names : [];
+  },
+};

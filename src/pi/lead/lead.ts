@@ -1,0 +1,197 @@
+import type { Api, Model } from "@earendil-works/pi-ai";
+import type {
+  BeforeAgentStartEvent,
+  BeforeAgentStartEventResult,
+  ExtensionAPI,
+  InputEvent,
+  InputEventResult,
+  MessageEndEvent,
+  MessageEndEventResult,
+  Skill,
+  ToolCallEvent,
+} from "@earendil-works/pi-coding-agent";
+import type { Card } from "../../cards/schema.ts";
+import { equip, type Kit } from "../../child/kit.ts";
+import { toolSpec } from "../../child/spec.ts";
+import type { Workbench } from "../../child/workbench.ts";
+import { PACKAGE_DIR } from "../../config/places.ts";
+import { Problem } from "../../config/problem.ts";
+import type { Project } from "../../config/project.ts";
+import { isBuiltIn } from "../../config/tool-names.ts";
+import { Call } from "../../dispatch/call.ts";
+import type { ToolSpec } from "../../dispatch/host.ts";
+import type { Job } from "../../dispatch/life.ts";
+import type { Plan } from "../../dispatch/preflight.ts";
+import { isWithin, realPath } from "../../os/paths.ts";
+import { delegatesOf } from "../../team/lead.ts";
+import { messageOf } from "../../text/plain.ts";
+import { forChild, serverTools } from "../child/extensions.ts";
+import { textOf } from "../child/requests.ts";
+import { afterCall, beforeCall, skillsOf } from "../child/resources.ts";
+import { childTools } from "../child/tools.ts";
+import { DELEGATE, DELEGATE_RUNS } from "../parent/declarations.ts";
+import type { Parent } from "../parent/parent.ts";
+import { rosterText } from "../parent/roster.ts";
+
+/** An agent as the main session: a run like any other, with the user's own session in place of a child. */
+export class Lead {
+  readonly plan: Plan;
+  /** How it differs from its card, for the user to see. */
+  readonly notes: string[];
+  readonly #parent: Parent;
+  readonly #job: Job;
+  readonly #kit: Kit;
+  readonly #spec: ToolSpec;
+  readonly #skills: Skill[];
+  readonly #release: () => void;
+  readonly #undo: (() => void)[] = [];
+  #tools: string[] = [];
+  /** What features add to the user's message, such as recalled facts. The user need not see it. */
+  #preface = "";
+
+  /** Passes preflight and opens the gates, but leaves the session as it is until `take`. */
+  static async open(parent: Parent, project: Project, card: Card): Promise<Lead> {
+    const opened = Promise.withResolvers<Lead>();
+    const call = new Call({ host: parent.host(), project, user: parent.user });
+    const run = call.start(
+      { agent: card.name, task: "The main session." },
+      {
+        flavour: project.flavour?.name,
+        async topLevel(job, bench) {
+          await using kit = await equip(job, bench);
+          const released = Promise.withResolvers<void>();
+          opened.resolve(new Lead(parent, job, bench, kit, released.resolve));
+          await released.promise;
+        },
+      },
+    );
+    void run.ended.then(({ cause }) =>
+      opened.reject(new Problem(`${card.name} cannot lead: ${cause?.message}. ${cause?.next}`)),
+    );
+    return opened.promise;
+  }
+
+  private constructor(parent: Parent, job: Job, bench: Workbench, kit: Kit, release: () => void) {
+    this.plan = job.plan;
+    this.notes = job.run.record.notes;
+    this.#parent = parent;
+    this.#job = job;
+    this.#kit = kit;
+    this.#release = release;
+    this.#spec = toolSpec(job, bench, kit.tools);
+    this.#skills = skillsOf(this.#spec, parent.surroundings());
+    job.run.doing("");
+  }
+
+  /** Gives the session this agent's tools and gates, and its model unless `keepModel`. */
+  async take(keepModel: boolean): Promise<void> {
+    const { api } = this.#parent;
+    this.#installTools(api);
+    this.#undo.push(
+      api.on("before_agent_start", (event) => this.#shapePrompt(event)),
+      api.on("input", (event) => this.#screenInput(event)),
+      api.on("tool_call", (event) => this.#judge(event)),
+      api.on("tool_result", (event) => afterCall(this.#spec.calls, event)),
+      api.on("message_end", (event) => this.#screenOutput(event)),
+    );
+    if (keepModel) return;
+    await api.setModel(this.plan.chain[0] as Model<Api>);
+    if (this.plan.card.thinking) api.setThinkingLevel(this.plan.card.thinking);
+  }
+
+  async close(): Promise<void> {
+    for (const undo of this.#undo.splice(0)) undo();
+    this.#release();
+    await this.#job.run.ended;
+  }
+
+  #installTools(api: ExtensionAPI): void {
+    const { policy } = this.plan;
+    const { run, call } = this.#job;
+    const gated = childTools({ ...this.#spec, tools: this.#spec.tools.filter(isBuiltIn) }, this.#parent.surroundings());
+    for (const tool of gated) api.registerTool(tool);
+    // The first extension to claim a name keeps it, and another's `bash` would not be gated.
+    const sources = new Map(api.getAllTools().map(({ name, sourceInfo }) => [name, sourceInfo.path]));
+    const ours = gated
+      .map(({ name }) => name)
+      .filter((name) => isWithin(realPath(sources.get(name) ?? "/"), realPath(PACKAGE_DIR)));
+    for (const { name } of gated)
+      if (!ours.includes(name)) run.note(`the tool ${name} was withheld: another extension has taken its name`);
+    if (policy.extensions.length > 0)
+      run.note("its `extensions` are for children; the main session has the user's own");
+
+    const servers = Object.entries(policy.mcp_servers);
+    for (const [name, server] of servers) {
+      api.registerMcpServer(name, forChild(server, this.#spec.places) as never);
+      this.#undo.push(() => api.unregisterMcpServer(name));
+    }
+    const delegation =
+      delegatesOf(this.plan, call.options.project).length > 0 ? [DELEGATE.name, DELEGATE_RUNS.name] : [];
+    const borrowed = this.#spec.tools.filter((name) => !isBuiltIn(name));
+    this.#tools = [...ours, ...borrowed, ...delegation, ...serverTools(servers, borrowed)];
+    api.setActiveTools(this.#tools);
+  }
+
+  #mayCall(name: string): boolean {
+    return this.#tools.some((tool) => tool === name || (tool.endsWith("*") && name.startsWith(tool.slice(0, -1))));
+  }
+
+  /** Another extension or a restored thread may have switched more tools on, so each call is checked too. */
+  async #judge(event: ToolCallEvent): ReturnType<typeof beforeCall> {
+    if (!this.#mayCall(event.toolName))
+      return { block: true, reason: `Denied: ${event.toolName} is not among this agent's tools.` };
+    return beforeCall(this.#spec.calls, event);
+  }
+
+  #shapePrompt({ systemPromptOptions: options }: BeforeAgentStartEvent): BeforeAgentStartEventResult {
+    const { api } = this.#parent;
+    const project = this.#parent.project();
+    const { prompt, name } = this.plan.card;
+    const persona = project.flavour?.persona;
+    const role = persona && prompt ? `Your role here, as ${name}:\n${prompt}` : prompt;
+    const scope = this.plan.scope.isEmpty ? "" : `You may write ${this.#spec.files.gate.describeScope()}.`;
+    options.customPrompt =
+      [persona, role, ...this.#kit.prompts, scope].filter(Boolean).join("\n\n") || "Help the user.";
+    options.skills = this.#skills;
+    const allowed = [...new Set([...api.getActiveTools(), ...this.#tools])].filter((tool) => this.#mayCall(tool));
+    api.setActiveTools(allowed);
+    options.selectedTools = api.getActiveTools();
+    const agents = new Map(delegatesOf(this.plan, project).map((card) => [card.name, card]));
+    options.sections.agents = agents.size > 0 ? rosterText({ ...project.discovery, agents }, project.places) : "";
+    const content = this.#preface;
+    this.#preface = "";
+    return content ? { message: { customType: "delegate-context", content, display: false } } : {};
+  }
+
+  #screenInput({ text }: InputEvent): InputEventResult {
+    try {
+      const passed = this.#kit.onInput(text);
+      if (!passed.includes(text)) return { action: "transform", text: passed };
+      this.#preface = passed.replace(text, "").trim();
+      return { action: "continue" };
+    } catch (error) {
+      this.#parent.tell(`That was not sent: ${messageOf(error)}`, "error");
+      return { action: "handled" };
+    }
+  }
+
+  #screenOutput({ message }: MessageEndEvent): MessageEndEventResult | undefined {
+    if (message.role !== "assistant" || this.plan.policy.guardrails.length === 0) return undefined;
+    const said = textOf(message.content);
+    let text: string;
+    try {
+      text = said && this.#kit.onOutput({ answer: said, report: undefined }).answer;
+    } catch (error) {
+      text = `[Withheld: ${messageOf(error)}]`;
+    }
+    if (text === said) return undefined;
+    const others = message.content.filter(({ type }) => type !== "text");
+    const firstCall = others.findIndex(({ type }) => type === "toolCall");
+    return {
+      message: {
+        ...message,
+        content: others.toSpliced(firstCall < 0 ? others.length : firstCall, 0, { type: "text", text }),
+      },
+    };
+  }
+}

@@ -1,0 +1,189 @@
+import { type KeyPath, problemAt } from "../../config/yaml-source.ts";
+import { isRecord } from "../../text/json.ts";
+import { CONSTANT_NAMES, Expression, type Path, type Read } from "./expression.ts";
+import { type Node, noSuch, withInner, writesOf } from "./graph.ts";
+import type { Workflow } from "./load.ts";
+import type { NodeSpec, Seat, SwrmSpec } from "./schema.ts";
+import { Template } from "./template.ts";
+
+const SHARED = ["inputs", "working", "output", "memory", "git"];
+const LOCAL: Record<string, string> = {
+  item: "in a factory's work with `for_each`",
+  index: "in a factory's work",
+  total: "in a factory's work",
+  round: "in a node with `until`",
+};
+const RESERVED = [
+  ...SHARED,
+  ...Object.keys(LOCAL),
+  ...CONSTANT_NAMES,
+  "env",
+  "and",
+  "or",
+  "not",
+  "in",
+  "is",
+  "if",
+  "else",
+];
+const FACTS = ["output", "status", "no_ship", "failed", "agents"];
+const ID = /^[a-z][\w-]{0,63}$/i;
+/** What a factory over a swrm or over tasks has no agent to give to. */
+const SEAT_KEYS = [
+  "task",
+  "allowed_paths",
+  "read_paths",
+  "verify",
+  "model",
+  "output",
+  "worktree",
+  "fork",
+  "guardrails",
+] as const;
+
+/** What a template may name where it stands. */
+interface View {
+  nodes: Set<Node>;
+  locals: string[];
+  /** Those that a factory adds. */
+  inputs: string[];
+}
+
+export function swrmOf(spec: NodeSpec): SwrmSpec | undefined {
+  return spec.type === "swrm" ? spec : spec.type === "factory" ? spec.swrm : undefined;
+}
+
+/** Each agent's piece of work in a node, and where it is written. */
+export function seatsOf({ spec, at }: Node): { seat: Seat; at: KeyPath }[] {
+  const swrm = swrmOf(spec);
+  if (!swrm) return "agent" in spec && spec.agent ? [{ seat: spec, at }] : [];
+  const base = spec.type === "swrm" ? at : [...at, "swrm"];
+  const seats = swrm.agents.map((seat, index) => ({ seat, at: [...base, "agents", index] }));
+  return swrm.synthesis ? [...seats, { seat: swrm.synthesis, at: [...base, "synthesis"] }] : seats;
+}
+
+/** Refuses what could only fail later, and notes in `workflow.reads` what it needs from outside. */
+export function check(workflow: Workflow): void {
+  const ids = new Set<string>();
+  for (const node of withInner(workflow.nodes)) {
+    const [key, flaw] = ids.has(node.id) ? [undefined, "another node has this id. Rename one."] : (flawOf(node) ?? []);
+    if (flaw) throw problemAt(workflow.source, key ? [...node.at, key] : node.at, flaw);
+    ids.add(node.id);
+  }
+  for (const node of workflow.nodes) checkNode(workflow, node, { nodes: new Set(), locals: [], inputs: [] });
+}
+
+function flawOf({ id, spec }: Node): [key: string | undefined, flaw: string] | undefined {
+  if (!ID.test(id)) return [undefined, "an id is a letter, then letters, digits, _ or -. Rename it."];
+  if (RESERVED.includes(id)) return [undefined, "templates give this name another meaning. Rename the node."];
+  if ((spec.until === undefined) !== (spec.max_rounds === undefined) || (spec.type === "loop" && !spec.until))
+    return [spec.until && "until", "a repeat needs both `until` and `max_rounds`."];
+  if (spec.ttl && !spec.writes?.startsWith("memory.")) return ["ttl", "this needs `writes: memory.<name>`."];
+  if (spec.type === "human" && spec.on_timeout === "use_default" && spec.default_output === undefined)
+    return ["on_timeout", "add `default_output`."];
+  if (spec.retry && ["human", "workflow", "loop"].includes(spec.type))
+    return ["retry", "only agents are retried. Set it on the nodes that run them."];
+  const seats = swrmOf(spec)?.agents.map((seat) => seat.id) ?? [];
+  const twice = seats.find((seat, index) => seats.indexOf(seat) < index);
+  if (twice) return ["agents", `two agents have the id ${twice}. Rename one.`];
+  if (spec.type !== "factory") return undefined;
+  const given = (...values: unknown[]): number => values.filter(Boolean).length;
+  if (given(spec.for_each, spec.swarm_size, spec.tasks) !== 1)
+    return [undefined, "a factory needs one of `for_each`, `swarm_size` and `tasks`."];
+  if (given(spec.agent, spec.swrm, spec.tasks) !== 1)
+    return [undefined, "a factory needs either `agent` or `swrm`, and neither with `tasks`."];
+  if (spec.swrm && spec.evidence) return ["evidence", "set this on each of the swrm's agents."];
+  const stray = spec.agent ? undefined : SEAT_KEYS.find((key) => spec[key] !== undefined);
+  return stray && [stray, "this needs `agent`. Set it on each of the swrm's agents, or in each task."];
+}
+
+function checkNode(workflow: Workflow, node: Node, outer: View): void {
+  const { spec, at } = node;
+  const plus = (view: View, nodes: Node[]): View => ({ ...view, nodes: new Set([...view.nodes, ...withInner(nodes)]) });
+  const before = plus(outer, [...node.ancestors]);
+  const own = spec.until ? { ...plus(before, [node]), locals: [...before.locals, "round"] } : before;
+  const work = { ...own };
+  if (spec.type === "factory") {
+    work.locals = [...own.locals, "index", "total", ...(spec.for_each ? ["item"] : [])];
+    work.inputs = Object.keys(spec.inputs ?? {});
+  }
+  const verify = (value: unknown, where: KeyPath, view: View): void => {
+    for (const [read, path] of readsIn(value, where)) {
+      const flaw = flawIn(read, view, workflow);
+      if (flaw) throw problemAt(workflow.source, path, flaw);
+      if (read.path[0] !== "inputs" || !view.inputs.includes(read.path[1] ?? "")) workflow.reads.push(read);
+    }
+  };
+
+  const verifyEvidence = (ids: string[], where: KeyPath, view: View): void => {
+    const flaw = ids.map((id) => flawInNode([id], view, workflow)).find(Boolean);
+    if (flaw) throw problemAt(workflow.source, [...where, "evidence"], flaw);
+  };
+
+  for (const edge of node.incoming) verify(edge.when, [...edge.at, "when"], before);
+  const fields: Record<string, unknown> = spec;
+  for (const key of ["until", "for_each", "swarm_size", "tasks"]) verify(fields[key], [...at, key], own);
+  verify(fields.inputs, [...at, "inputs"], { ...work, inputs: [] });
+  if (spec.type === "human") verify(spec.prompt, [...at, "prompt"], own);
+  for (const { seat, at: where } of seatsOf(node)) {
+    const view = seat === swrmOf(spec)?.synthesis ? plus(work, [node]) : work;
+    const { task, prompt, verify: command, allowed_paths, agent = "", evidence = [] } = seat;
+    verify({ task, prompt, verify: command, allowed_paths }, where, view);
+    verify(workflow.spec.agents?.[agent]?.system, ["agents", agent, "system"], view);
+    verifyEvidence(evidence, where, view);
+  }
+  if (spec.type === "factory") verifyEvidence(spec.evidence ?? [], at, own);
+  for (const inner of node.inner) checkNode(workflow, inner, own);
+}
+
+function* readsIn(value: unknown, at: KeyPath): Generator<[Read, KeyPath]> {
+  if (value instanceof Template || value instanceof Expression) for (const read of value.reads) yield [read, at];
+  else if (typeof value === "object" && value)
+    for (const [key, inner] of Object.entries(value)) yield* readsIn(inner, [...at, key]);
+}
+
+function flawIn({ path, optional }: Read, view: View, workflow: Workflow): string | undefined {
+  const [name = "", key] = path;
+  if (name === "env") return "workflows cannot read the environment. Pass the value as an input.";
+  if (name === "git") return key === "diff" ? undefined : noSuch("value", path.join("."), ["git.diff"]);
+  if (name === "inputs" || name === "memory" || view.locals.includes(name)) return undefined;
+  if (Object.hasOwn(LOCAL, name)) return `${name} has a value only ${LOCAL[name]}.`;
+  if (name !== "working" && name !== "output") return flawInNode(path, view, workflow);
+
+  const overlaps = (other: Path = [""]): boolean => other.every((step, index) => (path[index] ?? step) === step);
+  const seeded = Object.keys(workflow.spec.state?.[name] ?? {}).map((seed) => [name, seed]);
+  const nodes = withInner(workflow.nodes);
+  const writers = nodes.filter((node) => overlaps(writesOf(node)));
+  const standsIn = (node: Node): boolean => node.standsInFor.some((other) => view.nodes.has(other) || standsIn(other));
+  if (seeded.some(overlaps) || writers.some((node) => view.nodes.has(node) || standsIn(node))) return undefined;
+  if (writers[0]) return `${path.join(".")} is written by ${notBefore(writers[0])}`;
+  const written = [...seeded, ...nodes.map(writesOf)].flatMap((other) => other?.join(".") ?? []);
+  return optional ? undefined : noSuch("node that writes", path.join("."), written);
+}
+
+function flawInNode([id = "", fact, seat]: Path, view: View, workflow: Workflow): string | undefined {
+  const nodes = withInner(workflow.nodes);
+  const node = nodes.find((other) => other.id === id);
+  if (!node) return noSuch("node or value", id, [...nodes.map((other) => other.id), ...SHARED, ...view.locals]);
+  if (!view.nodes.has(node)) return `this reads ${notBefore(node)}`;
+  if (fact !== undefined && !FACTS.includes(fact))
+    return noSuch(
+      "value",
+      `${id}.${fact}`,
+      FACTS.map((other) => `${id}.${other}`),
+    );
+  const seats = swrmOf(node.spec)?.agents.map((agent) => agent.id) ?? [];
+  return fact === "agents" && seat !== undefined && !seats.includes(seat)
+    ? noSuch(`agent in ${id} called`, seat, seats)
+    : undefined;
+}
+
+const notBefore = ({ id }: Node): string => `${id}, which does not come before it. Add an edge from ${id}.`;
+
+/** The inputs that it reads, and that neither have a default nor are among `given`. */
+export function missingInputs({ reads, spec }: Workflow, given: object): string[] {
+  const has = (name: string): boolean =>
+    [given, spec.input].some((values) => isRecord(values) && Object.hasOwn(values, name));
+  const names = reads.flatMap(({ path: [root, name], optional }) => (root === "inputs" && !optional && name) || []);
+  return [...new Set(names)].filter((name) => !has(name));
+}

@@ -1,0 +1,58 @@
+import { dirname } from "node:path";
+import { resolvePolicy } from "../../config/policy.ts";
+import { Problem } from "../../config/problem.ts";
+import type { Project } from "../../config/project.ts";
+import { Secrets } from "../../gates/secrets.ts";
+import { absolute, entryAt, isWithin, realOrSame } from "../../os/paths.ts";
+import { nearest } from "../../text/nearest.ts";
+import { literal } from "../../text/plain.ts";
+import { savedWorkflows, type WorkflowFile, workflowFolders, YAML_ENDING } from "./names.ts";
+
+export interface Search {
+  /** The file whose `ref` this is. */
+  from?: WorkflowFile | undefined;
+  /** A file that the user named. It, and what lies under its folder, may be outside the repo. */
+  chosen?: string | undefined;
+}
+
+/** A saved workflow by its name, or a file by its path. */
+export function findWorkflow(wanted: string, project: Project, { from, chosen }: Search = {}): WorkflowFile {
+  const { places, settings, trust } = project;
+  const saved = savedWorkflows(places);
+  const named = saved.get(wanted.trim().toLowerCase());
+  if (named && named.layer !== "project") return named;
+  if (!named && !YAML_ENDING.test(wanted)) {
+    const near = nearest(wanted, saved.keys()).join(", ");
+    throw new Problem(`there is no workflow ${literal(wanted)}. The nearest are ${near}; a file must end in .yaml.`);
+  }
+
+  const folders = workflowFolders(places)
+    .filter(({ layer }) => layer !== "project")
+    .map(({ path, layer }) => ({ path: realOrSame(path), layer }));
+  const open = [
+    ...folders.map(({ path }) => path),
+    ...(places.projectTrusted ? [places.repo] : []),
+    ...(chosen ? [dirname(chosen)] : []),
+  ];
+  const secrets = new Secrets(places, [places.repo], resolvePolicy(settings.defaults, trust, places.repo).policy.fs);
+  const starts = from ? [dirname(from.path), places.cwd, places.repo] : [places.cwd];
+  const paths = (named ? [named.path] : starts.map((start) => absolute(wanted, start))).map(realOrSame);
+  // Judged before its existence, so that the answer tells nothing of other places.
+  const allowed = paths.filter(
+    (path) => YAML_ENDING.test(path) && open.some((folder) => isWithin(path, folder)) && !secrets.inHiddenPlace(path),
+  );
+  if (allowed.length === 0) {
+    throw new Problem(
+      `${literal(wanted)} is not an open YAML file of a trusted repo or a workflow folder. Move it to .pi/workflows/.`,
+    );
+  }
+  const path = allowed.find((candidate) => entryAt(candidate));
+  if (path) return { path, layer: folders.find((folder) => isWithin(path, folder.path))?.layer ?? "project" };
+  const sibling = saved.get(wanted.replace(YAML_ENDING, "").toLowerCase());
+  throw new Problem(`there is no file ${literal(wanted)}. ${sibling ? "Leave the ending off." : "Correct the path."}`);
+}
+
+/** The file that the user means by `wanted`, if it is no name. */
+export function chosenFile(wanted: string, { places }: Project): string | undefined {
+  return YAML_ENDING.test(wanted) ? realOrSame(absolute(wanted, places.cwd)) : undefined;
+}

@@ -1,0 +1,136 @@
+import { type KeyPath, problemAt, type Source } from "../../config/yaml-source.ts";
+import { inOrder } from "../../dispatch/graph.ts";
+import { some } from "../../text/figures.ts";
+import { nearest } from "../../text/nearest.ts";
+import { literal } from "../../text/plain.ts";
+import type { Expression } from "./expression.ts";
+import type { NodeSpec, OnFailure, WorkflowSpec } from "./schema.ts";
+
+const MAX_NODES = 1000;
+
+export interface Edge {
+  from: Node;
+  to: Node;
+  when: Expression | undefined;
+  at: KeyPath;
+}
+
+export interface Node {
+  id: string;
+  spec: NodeSpec;
+  /** Where it is in its file. */
+  at: KeyPath;
+  /** Its own, or the workflow's default. */
+  onFailure: OnFailure;
+  fallback?: Node;
+  /** The nodes whose fallback it is. */
+  standsInFor: Node[];
+  incoming: Edge[];
+  outgoing: Edge[];
+  /** All that have settled before it starts. It sees no others, so that timing cannot change what it gets. */
+  ancestors: Set<Node>;
+  /** A loop's nodes. */
+  inner: Node[];
+}
+
+type Drawing = Pick<WorkflowSpec, "nodes" | "edges">;
+
+export const sourcesOf = (node: Node): Node[] => [...node.incoming.map(({ from }) => from), ...node.standsInFor];
+export const withInner = (nodes: Node[]): Node[] => nodes.flatMap((node) => [node, ...node.inner]);
+
+export function noSuch(kind: string, wanted: string, names: Iterable<string>): string {
+  const [near] = nearest(wanted, names, 1);
+  return `there is no ${kind} ${literal(wanted)}.${near === undefined ? "" : ` Did you mean ${literal(near)}?`}`;
+}
+
+/** The nodes, each after all that it depends on. */
+export function graphOf(
+  source: Source,
+  { nodes, edges = [] }: Drawing,
+  defaults: OnFailure = {},
+  at: KeyPath = [],
+): Node[] {
+  const specs = Object.entries(nodes);
+  if (specs.length === 0 || specs.length > MAX_NODES)
+    throw problemAt(source, [...at, "nodes"], `give from 1 to ${MAX_NODES} nodes. A factory can run more agents.`);
+
+  const byId = new Map<string, Node>();
+  for (const [id, spec] of specs) {
+    const here = [...at, "nodes", id];
+    const { action, fallback_node: standIn = "" } = defaults;
+    // A default fallback is not its own, and does not reach into a loop.
+    const isOutOfReach = action === "fallback" && (standIn === id || (at.length > 0 && !Object.hasOwn(nodes, standIn)));
+    const onFailure = spec.on_failure ?? (isOutOfReach || spec.type === "human" ? {} : defaults);
+    const inner = spec.type === "loop" ? graphOf(source, spec, defaults, here) : [];
+    byId.set(id, {
+      id,
+      spec,
+      at: here,
+      onFailure,
+      inner,
+      standsInFor: [],
+      incoming: [],
+      outgoing: [],
+      ancestors: new Set(),
+    });
+  }
+  const find = (id: string, where: KeyPath): Node => {
+    const node = byId.get(id);
+    if (!node)
+      throw problemAt(source, where, noSuch(at.length > 0 ? "node in this loop called" : "node", id, byId.keys()));
+    return node;
+  };
+
+  for (const [index, { from, to, when }] of edges.entries()) {
+    const here = [...at, "edges", index];
+    const edge = { from: find(from, [...here, "from"]), to: find(to, [...here, "to"]), when, at: here };
+    edge.from.outgoing.push(edge);
+    edge.to.incoming.push(edge);
+  }
+  for (const node of byId.values()) {
+    const { action, fallback_node, default_output } = node.onFailure;
+    const where = node.spec.on_failure ? [...node.at, "on_failure"] : ["defaults", "on_failure"];
+    if (action === "use_default" && default_output === undefined)
+      throw problemAt(source, where, "write { action: use_default, default_output: <value> }.");
+    if ((action === "fallback") !== (fallback_node !== undefined))
+      throw problemAt(source, where, "write { action: fallback, fallback_node: <id> }.");
+    if (fallback_node === undefined) continue;
+    node.fallback = find(fallback_node, [...where, "fallback_node"]);
+    node.fallback.standsInFor.push(node);
+  }
+
+  const { order, stuck } = inOrder([...byId.values()], sourcesOf);
+  if (stuck[0]) {
+    const cycle = cycleBefore(stuck[0], new Set(stuck));
+    const where = cycle.flatMap(({ incoming }) => incoming).find(({ from }) => cycle.includes(from))?.at ?? stuck[0].at;
+    const ids = some(
+      cycle.map(({ id }) => id),
+      10,
+    );
+    throw problemAt(
+      source,
+      where,
+      `${ids} would go round in a cycle. To repeat nodes, use \`until\` and \`max_rounds\`.`,
+    );
+  }
+  for (const node of order) {
+    for (const from of new Set(sourcesOf(node)))
+      for (const earlier of [...from.ancestors, from]) node.ancestors.add(earlier);
+  }
+  return order;
+}
+
+function cycleBefore(start: Node, stuck: Set<Node>): Node[] {
+  const trail: Node[] = [];
+  let node = start;
+  while (!trail.includes(node)) {
+    trail.unshift(node);
+    node = sourcesOf(node).find((from) => stuck.has(from)) ?? node;
+  }
+  return trail.slice(0, trail.indexOf(node) + 1);
+}
+
+/** Where a node's output is kept. */
+export function writesOf({ id, spec }: Node): string[] | undefined {
+  return spec.writes?.split(".") ?? (spec.type === "swrm" || spec.type === "workflow" ? ["output", id] : undefined);
+}

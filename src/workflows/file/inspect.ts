@@ -1,0 +1,87 @@
+import type { TrustRequest } from "../../cards/consent.ts";
+import { policyOf } from "../../cards/resolve.ts";
+import { Problem } from "../../config/problem.ts";
+import type { Project } from "../../config/project.ts";
+import { isBorrowed } from "../../gates/tools.ts";
+import { count } from "../../text/figures.ts";
+import { oneLine } from "../../text/plain.ts";
+import { agentOf } from "./cast.ts";
+import { seatsOf } from "./check.ts";
+import { chosenFile } from "./find.ts";
+import { withInner } from "./graph.ts";
+import { familyOf, loadWorkflow, type Workflow } from "./load.ts";
+import { savedWorkflows, workflowNames } from "./names.ts";
+
+export type Inspection = { name: string; file?: string | undefined } & (
+  | { valid: true; description: string; nodes: number; needs_trust: string[] }
+  | { valid: false; error: string }
+);
+
+export function loadForUser(wanted: string, project: Project): Workflow {
+  return loadWorkflow(wanted, project, chosenFile(wanted, project));
+}
+
+function tryToLoad(wanted: string, project: Project): Workflow | Problem {
+  try {
+    return loadForUser(wanted, project);
+  } catch (error) {
+    if (error instanceof Problem) return error;
+    throw error;
+  }
+}
+
+/** Checks those named, or all that are saved. */
+export function inspect(project: Project, names: string[] = []): Inspection[] {
+  return (names.length > 0 ? names : workflowNames(project.places)).map((name) => {
+    const workflow = tryToLoad(name, project);
+    if (workflow instanceof Problem)
+      return { name, file: savedWorkflows(project.places).get(name)?.path, valid: false, error: workflow.message };
+    const pending = requestsOf(workflow, project).filter(({ granted }) => !granted);
+    const { origin, spec, size } = workflow;
+    return {
+      name,
+      file: origin.file,
+      valid: true,
+      description: spec.description ?? "",
+      nodes: size,
+      needs_trust: pending.flatMap(({ asks }) => asks),
+    };
+  });
+}
+
+export function listLine(entry: Inspection): string {
+  return `${entry.name}: ${entry.valid ? oneLine(entry.description, 200) || count(entry.nodes, "node") : `broken: ${entry.error}`}`;
+}
+
+export function verdictLine(entry: Inspection): string {
+  if (!entry.valid) return entry.error;
+  const trust = entry.needs_trust.map((ask) => `\n  ignored until you run \`pi-delegate trust\`: ${ask}`);
+  return `${entry.name} is valid: ${count(entry.nodes, "node")}${trust.join("")}`;
+}
+
+/** What the saved workflows ask for that a project's file has only with trust. */
+export function workflowTrustRequests(project: Project): TrustRequest[] {
+  const all = workflowNames(project.places).map((name) => tryToLoad(name, project));
+  const requests = all.flatMap((workflow) => (workflow instanceof Problem ? [] : requestsOf(workflow, project)));
+  return [...new Map(requests.map((request) => [request.origin.file, request])).values()];
+}
+
+function requestsOf(root: Workflow, project: Project): TrustRequest[] {
+  return familyOf(root).flatMap((workflow) => {
+    const { origin } = workflow;
+    const asks = withInner(workflow.nodes)
+      .flatMap(seatsOf)
+      .flatMap(({ seat }) => {
+        const card = agentOf(seat, workflow, project);
+        const borrowed = card.origin === origin ? (card.tools?.filter((tool) => isBorrowed(tool)) ?? []) : [];
+        return [
+          ...policyOf(card, project).widenings.flatMap((widening) => (widening.origin === origin ? widening.asks : [])),
+          ...(borrowed.length > 0 ? [`tools outside the path gate: ${borrowed.join(", ")}`] : []),
+          ...(seat.read_paths ? [`read_paths: ${JSON.stringify(seat.read_paths)}`] : []),
+          ...(seat.fork ? ["fork: the parent's conversation"] : []),
+        ];
+      });
+    if (origin.layer !== "project" || asks.length === 0) return [];
+    return { origin, asks: [...new Set(asks)], granted: project.trust.covers(origin) };
+  });
+}

@@ -1,0 +1,37 @@
+import { join } from "node:path";
+import { PACKAGE_DIR, type Places } from "../../config/places.ts";
+import type { Layer } from "../../config/sections.ts";
+import { namesIn } from "../../os/files.ts";
+
+export const YAML_ENDING = /\.ya?ml$/i;
+
+export interface WorkflowFile {
+  path: string;
+  layer: Layer;
+}
+
+/** Later folders win. */
+export function workflowFolders({ agentDir, projectDir }: Places): WorkflowFile[] {
+  const homes: [Layer, string | undefined][] = [
+    ["bundled", PACKAGE_DIR],
+    ["user", agentDir],
+    ["project", projectDir],
+  ];
+  return homes.flatMap(([layer, home]) => (home ? { layer, path: join(home, "workflows") } : []));
+}
+
+/** By lower-case name. No file is opened. */
+export function savedWorkflows(places: Places): Map<string, WorkflowFile> {
+  const saved = new Map<string, WorkflowFile>();
+  for (const { path, layer } of workflowFolders(places)) {
+    for (const name of namesIn(path).sort()) {
+      if (!YAML_ENDING.test(name) || name.startsWith(".")) continue;
+      saved.set(name.replace(YAML_ENDING, "").toLowerCase(), { path: join(path, name), layer });
+    }
+  }
+  return saved;
+}
+
+export function workflowNames(places: Places): string[] {
+  return [...savedWorkflows(places).keys()].sort();
+}

@@ -1,0 +1,111 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { policyOf } from "../../cards/resolve.ts";
+import type { Card } from "../../cards/schema.ts";
+import { parseTask, type Task } from "../../dispatch/task.ts";
+import { Screen } from "../../gates/guardrails/screen.ts";
+import { abortable } from "../../os/waiting.ts";
+import { type RunRecord, saidNoShip } from "../../runs/record.ts";
+import { Stop } from "../../runs/status.ts";
+import { agentOf, inlineAgent, modelOf } from "../file/cast.ts";
+import type { Seat } from "../file/schema.ts";
+import { overBudget } from "./budget.ts";
+import { failureAt, failureOf, retryDelay } from "./failure.ts";
+import { labelOf, type Product, type Step } from "./step.ts";
+
+export interface Assignment {
+  task: Task;
+  card: Card;
+  given: RunRecord[];
+}
+
+/** Gives one agent its piece of work. */
+export function runSeat(seat: Seat, step: Step): Promise<Product> {
+  return runMember(
+    step,
+    () => {
+      const card = agentOf(seat, step.workflow, step.call.options.project);
+      return {
+        task: taskOf(seat, step),
+        card: { ...card, prompt: promptOf(seat, card, step) ?? card.prompt },
+        given: evidenceFor(seat, step),
+      };
+    },
+    seat.max_tokens_per_call,
+  );
+}
+
+/** The latest runs of the nodes that it names, and every run of theirs that changed files. */
+export function evidenceFor({ evidence }: Pick<Seat, "evidence">, { members, scope, from }: Step): RunRecord[] {
+  const rounds = (evidence ?? from).map((id) => scope.runsOf(id));
+  const latest = new Set(evidence && rounds.flatMap((round) => round.at(-1) ?? []));
+  const records = members.read([...new Set(rounds.flat(2))]);
+  return records.filter(({ id, files, worktree }) => worktree !== "superseded" && (latest.has(id) || files.length > 0));
+}
+
+function taskOf(seat: Seat, { scope, input, workflow, call, run }: Step): Task {
+  const wording = seat.task ?? seat.prompt;
+  const text = [wording?.render(scope.lookup).trim(), !wording?.reads.length && input].filter(Boolean).join("\n\n");
+  const isTrusted = call.options.project.trust.covers(workflow.origin);
+  if (!isTrusted && (seat.read_paths || seat.fork))
+    run.warn(
+      `it ran without read_paths and fork: ${workflow.origin.file} is not trusted. The user can run \`pi-delegate trust\``,
+    );
+  return parseTask({
+    task: text || "Begin.",
+    allowed_paths: seat.allowed_paths?.flatMap((path) => path.value(scope.lookup)),
+    verify: seat.verify?.render(scope.lookup),
+    ...{ model: modelOf(seat), output: seat.output, worktree: seat.worktree },
+    ...(isTrusted && { read_paths: seat.read_paths, fork: seat.fork }),
+  });
+}
+
+/** What fills a system prompt is input too, and passes the same guardrails. */
+function promptOf(seat: Seat, card: Card, step: Step): string | undefined {
+  const system = inlineAgent(seat, step.workflow)?.system;
+  if (!system) return undefined;
+  const screen = new Screen(policyOf(card, step.call.options.project).policy.guardrails, step.run);
+  try {
+    return system.render(step.scope.lookup, (text) => screen.input(text)).trim();
+  } catch (error) {
+    throw error instanceof Stop ? failureAt(step, error.status, error.why.code, error.message) : error;
+  }
+}
+
+/** Runs it under the workflow's budgets and retries, unless an earlier sitting has finished it. */
+export async function runMember(step: Step, assign: () => Assignment, maxTokensPerCall?: number): Promise<Product> {
+  const { members, key, signal, budgets } = step;
+  const records = members.attempts(key);
+  const isCapped = (record: RunRecord): boolean => maxTokensPerCall !== undefined && isCutProse(record);
+  let assignment: Assignment | undefined;
+  for (let attempts = 0; ; attempts++) {
+    const last = records.at(-1);
+    if (last && (last.status === "done" || isCapped(last))) return productOf(records, last);
+    for (const budget of budgets) budget.enforce();
+    signal.throwIfAborted();
+    if (budgets.some(({ isSkipping }) => isSkipping)) throw overBudget();
+    if (last && attempts > 0) {
+      const delay = retryDelay(step.retry, attempts, last);
+      if (delay === undefined) return { ...productOf(records, last), stop: failureOf(last, step) };
+      await abortable(sleep(delay * 1000, undefined, { signal }), signal).catch(() => signal.throwIfAborted());
+    }
+    assignment ??= assign();
+    const { task, ...options } = assignment;
+    const named = { ...task, agent: options.card.name, id: labelOf(step) };
+    records.push(await members.run(key, named, { ...options, maxTokensPerCall, meters: budgets }, signal));
+  }
+}
+
+/** Whoever caps a reply's tokens expects it to be cut. That does no harm unless there was work or a check to follow. */
+function isCutProse({ cause, answer, grants, task }: RunRecord): boolean {
+  const needsReport = grants?.output || grants?.policy.guardrails.some(({ name }) => name === "schema");
+  return cause?.code === "output_length" && answer !== "" && grants?.tools.length === 0 && !task.verify && !needsReport;
+}
+
+function productOf(records: RunRecord[], last: RunRecord): Product {
+  const hasVerdict = typeof (last.report as { no_ship?: unknown } | null | undefined)?.no_ship === "boolean";
+  return {
+    output: last.report === undefined ? last.answer : last.report,
+    noShip: hasVerdict ? saidNoShip(last) : undefined,
+    runs: records.filter((record) => record === last || record.files.length > 0).map(({ id }) => id),
+  };
+}

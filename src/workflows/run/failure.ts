@@ -1,0 +1,64 @@
+import { Problem } from "../../config/problem.ts";
+import type { RunRecord } from "../../runs/record.ts";
+import { Stop, type StopStatus } from "../../runs/status.ts";
+import { literal } from "../../text/plain.ts";
+import type { Retry } from "../file/schema.ts";
+import { labelOf, type Product, type Step } from "./step.ts";
+
+export const RESUME_WORKFLOW = "Resume the workflow's own run to go on; finished nodes are not repeated.";
+
+export const siblingFailed = (): Stop =>
+  new Stop("aborted", "workflow_stopped", "its workflow stopped, as another part of it failed", RESUME_WORKFLOW);
+
+export function failureAt(
+  step: Pick<Step, "key">,
+  status: StopStatus,
+  code: string,
+  message: string,
+  advice = "",
+): Stop {
+  return new Stop(status, code, `node ${literal(labelOf(step))}: ${message}`, `${advice} ${RESUME_WORKFLOW}`.trim());
+}
+
+export function failureOf({ id, status, cause }: RunRecord, step: Step): Stop {
+  // `blocked` would say that the workflow called no model.
+  const ending = status === "blocked" && step.run.record.turns > 0 ? "failed" : (status as StopStatus);
+  return failureAt(
+    step,
+    ending,
+    cause?.code ?? status,
+    `${cause?.message} (run ${id})`,
+    status === "blocked" ? cause?.next : "",
+  );
+}
+
+/** Turns what `work` throws into its product. A fault of our own is thrown on. */
+export async function caught(step: Step, work: () => Promise<Product>): Promise<Product> {
+  try {
+    step.signal.throwIfAborted();
+    return await work();
+  } catch (error) {
+    if (error instanceof Stop) return { stop: error };
+    if (!(error instanceof Problem)) throw error;
+    return { stop: failureAt(step, "failed", "bad_value", error.message, `Look at ${step.workflow.origin.file}.`) };
+  }
+}
+
+/** The seconds to wait before another attempt, if there is to be one. */
+export function retryDelay(retry: Retry | undefined, attempts: number, record: RunRecord): number | undefined {
+  if (!retry || attempts >= (retry.max_attempts ?? 1)) return undefined;
+  const { on, retry_on_guardrail, backoff = "constant", base_delay = 1, max_delay = 60, jitter } = retry;
+  const trigger = triggerOf(record);
+  const isListed = on ? on.some((listed) => listed === trigger) : record.status === "failed";
+  if (!isListed && !(retry_on_guardrail && trigger === "guardrail_violation")) return undefined;
+  const growth = { constant: 1, linear: attempts, exponential: 2 ** (attempts - 1) }[backoff];
+  return Math.min(base_delay * growth * (jitter ? 0.8 + 0.4 * Math.random() : 1), max_delay);
+}
+
+function triggerOf({
+  cause: { code = "", message = "" } = { code: "", message: "", next: "" },
+}: RunRecord): string | number {
+  if (code === "provider_error") return Number(message.match(/"\D{0,30}\b([45]\d\d)\b/)?.[1]) || "network_error";
+  if (code.startsWith("guardrail_") || code === "invalid_report") return "guardrail_violation";
+  return code === "timeout_s" || code === "idle_s" ? "timeout" : code;
+}

@@ -1,0 +1,66 @@
+import { abortable } from "../../os/waiting.ts";
+import { Stop } from "../../runs/status.ts";
+import { duration } from "../../text/figures.ts";
+import { literal } from "../../text/plain.ts";
+import type { SpecOf } from "../file/schema.ts";
+import { failureAt } from "./failure.ts";
+import { labelOf, type Product, type Step } from "./step.ts";
+
+/** Ends a run that has nobody to ask. All that does not depend on the answer is done first. */
+export class Question extends Stop {
+  readonly key: string;
+  readonly text: string;
+
+  constructor(step: Step, text: string) {
+    const { id } = step.run.record;
+    const next = `Put the question to the user, and pass on their answer: delegate_runs resume with it as text, or \`pi-delegate runs resume ${id} <answer>\`.`;
+    super("interrupted", "awaiting_human", `node ${literal(labelOf(step))} is waiting for the user's answer`, next);
+    this.key = step.key;
+    this.text = text;
+  }
+}
+
+export const answerKey = (key: string): string => `answer ${key}`;
+
+export async function runHuman(spec: SpecOf<"human">, step: Step): Promise<Product> {
+  const output = await step.journal.once(answerKey(step.key), () => ask(spec, step));
+  // An approval is no use to the next node without what was approved.
+  return { output, text: [step.input, output && `The user's answer: ${output}`].filter(Boolean).join("\n\n") };
+}
+
+async function ask(spec: SpecOf<"human">, step: Step): Promise<string> {
+  const { run, call, journal, signal } = step;
+  const question = spec.prompt?.render(step.scope.lookup).trim() ?? `${step.input}\n\n${labelOf(step)}?`.trim();
+  const ms = (spec.timeout ?? Infinity) * 1000;
+  const left = ms - (Date.now() - (await journal.once(`asked ${step.key}`, Date.now)));
+  const { host } = call.options;
+  const expiry = new AbortController();
+  // The time also runs between one sitting and the next.
+  if (left <= 0) return timedOut(spec, step);
+  const timer = spec.timeout ? setTimeout(() => expiry.abort(), ms) : undefined;
+  try {
+    const either = AbortSignal.any([signal, expiry.signal]);
+    const reply = host.ask?.(question, either);
+    const answer = await run.waitFor(async (say) => {
+      if (reply) say(`waiting for the user at ${labelOf(step)}`);
+      return reply && abortable(reply, either);
+    });
+    if (answer === undefined) throw new Question(step, question);
+    return answer.trim();
+  } catch (error) {
+    signal.throwIfAborted();
+    if (expiry.signal.aborted) return timedOut(spec, step);
+    throw error;
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+function timedOut({ timeout = 0, on_timeout = "abort", default_output = "" }: SpecOf<"human">, step: Step): string {
+  const stop = failureAt(step, "limit", "human_timeout", `the user gave no answer within ${duration(timeout * 1000)}`);
+  // A resume asks afresh.
+  step.journal.set(`asked ${step.key}`, undefined);
+  if (on_timeout === "abort") throw stop;
+  step.run.warn(`${stop.message}, so it went on with ${on_timeout === "skip" ? "none" : "the default"}`);
+  return on_timeout === "skip" ? "" : default_output;
+}

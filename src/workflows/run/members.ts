@@ -1,0 +1,124 @@
+import { existsSync } from "node:fs";
+import type { Call, StartOptions } from "../../dispatch/call.ts";
+import type { Run } from "../../dispatch/run.ts";
+import type { Task } from "../../dispatch/task.ts";
+import { type RunRecord, saidNoShip } from "../../runs/record.ts";
+import { Stop } from "../../runs/status.ts";
+import { addUsage, type Spend, spendOf } from "../../runs/usage.ts";
+import type { WorkflowJournal } from "./journal.ts";
+
+const MAX_RUNS = 10_000;
+const MAX_SHOWN = 20;
+const MAX_NOTES = 10;
+
+/** Why the parent must see a run, most pressing first. */
+const CONCERNS: ((record: RunRecord) => boolean)[] = [
+  ({ status, cause }) => status !== "done" && status !== "interrupted" && cause?.code !== "workflow_stopped",
+  saidNoShip,
+  ({ files }) => files.length > 0,
+  ({ denied, warnings }) => denied.length + warnings.length > 0,
+  ({ scope, commands, fallbacks, outsideCalls }) =>
+    scope !== undefined || commands.length + fallbacks.length + Object.keys(outsideCalls).length > 0,
+];
+
+/** The runs of one workflow: it starts them, remembers them by key, and accounts for them in the workflow's record. */
+export class Members {
+  readonly #run: Run;
+  readonly #call: Call;
+  readonly #journal: WorkflowJournal;
+  readonly #advice: string;
+  /** The ids that have each concern. */
+  readonly #concerning: string[][] = CONCERNS.map(() => []);
+  #started = 0;
+  #ended = 0;
+  #continued = false;
+
+  /** `advice` is told to each run that is continued. */
+  constructor(run: Run, call: Call, journal: WorkflowJournal, advice: string) {
+    this.#run = run;
+    this.#call = call;
+    this.#journal = journal;
+    this.#advice = advice;
+    for (const record of this.#under("")) this.#consider(record);
+  }
+
+  read(ids: string[]): RunRecord[] {
+    return ids.flatMap((id) => this.#call.engine.store.read(id) ?? []);
+  }
+
+  /** The runs so far of one piece of work, oldest first. */
+  attempts(key: string): RunRecord[] {
+    return this.read(this.#journal.get<string[]>(`runs ${key}`) ?? []);
+  }
+
+  spentUnder(prefix: string): Spend {
+    return spendOf(this.#under(prefix).flatMap(({ usage }) => Object.values(usage)));
+  }
+
+  /** Runs it until it ends, also when `signal` aborts. An agent with tools goes on from its last attempt. */
+  async run(key: string, task: Task, options: StartOptions, signal: AbortSignal): Promise<RunRecord> {
+    if (++this.#started > MAX_RUNS)
+      throw new Stop("limit", "max_runs", `the workflow has started ${MAX_RUNS} runs`, "Resume it to go on.");
+    const earlier = this.attempts(key);
+    const { store } = this.#call.engine;
+    const resume = earlier.findLast(
+      ({ id, grants }) => grants?.tools.length && existsSync(store.fileOf(id, "transcript")),
+    );
+    const member = this.#call.start(resume ? this.#continuation(task, resume) : task, {
+      ...options,
+      ...(resume && { resume, given: [] }),
+      partOf: this.#run.record.id,
+    });
+    const stop = (): void => member.stop(signal.reason);
+    signal.addEventListener("abort", stop);
+    try {
+      this.#journal.set(`runs ${key}`, [...earlier.map(({ id }) => id), member.record.id]);
+    } finally {
+      await member.ended;
+      signal.removeEventListener("abort", stop);
+      this.#account(member.record);
+    }
+    return member.record;
+  }
+
+  /** Says what `record.members` leaves out. */
+  finish(): void {
+    if (this.#advice && !this.#continued)
+      this.#run.note("the text of the resume was not used: no question was open, and no agent went on");
+    const unshown = this.#concerning.flat().length - MAX_SHOWN;
+    if (unshown <= 0) return;
+    this.#run.warn(
+      `${unshown} more of its runs failed, wrote, ran commands or gave cause for doubt; the list of runs has them all`,
+    );
+  }
+
+  #continuation({ fork: _fork, ...task }: Task, { cause }: RunRecord): Task {
+    this.#continued = true;
+    const opening = `Your last attempt ended (${cause?.message ?? "it was cut short"}). Go on from where you stopped; do not redo finished work.`;
+    return { ...task, task: [opening, this.#advice, `The task is still:\n${task.task}`].filter(Boolean).join("\n\n") };
+  }
+
+  #under(prefix: string): RunRecord[] {
+    return this.read(this.#journal.under<string[]>(`runs ${prefix}`).flat());
+  }
+
+  #account(member: RunRecord): void {
+    const { record } = this.#run;
+    record.turns += member.turns;
+    for (const [model, usage] of Object.entries(member.usage)) addUsage(record.usage, model, usage);
+    if (!this.#consider(member))
+      for (const note of member.notes) if (record.notes.length < MAX_NOTES) this.#run.note(note);
+    this.#run.doing(`${++this.#ended} of ${this.#started} runs ended`);
+  }
+
+  #consider(member: RunRecord): boolean {
+    const ids = this.#concerning[CONCERNS.findIndex((applies) => applies(member))];
+    if (!ids) return false;
+    ids.push(member.id);
+    this.#run.record.members = this.#concerning
+      .flatMap((list) => list.slice(-MAX_SHOWN))
+      .slice(0, MAX_SHOWN)
+      .sort();
+    return true;
+  }
+}
