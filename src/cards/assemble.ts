@@ -1,8 +1,7 @@
 import { denialsOf } from "../config/policy.ts";
 import type { FileProblem } from "../config/problem.ts";
-import { deniesWhole } from "../config/rules.ts";
-import { BUILT_IN_TOOLS } from "../config/tool-names.ts";
 import type { Part } from "./read/parse.ts";
+import { toolsOf } from "./resolve.ts";
 import type { Card, Plain } from "./schema.ts";
 
 const RANK = { bundled: 0, user: 1, project: 2 };
@@ -23,8 +22,16 @@ export function assemble(name: string, all: Part[], winner: Part): Card | FilePr
 
   const { origin, prompt = "" } = winner;
   const card: Card = {
-    ...{ name, description: "", prompt, enabled: true, file: origin.file, origin },
-    ...{ files: [], sources: {}, layers: [], diagnostics: [] },
+    name,
+    description: "",
+    prompt,
+    enabled: true,
+    file: origin.file,
+    origin,
+    files: [],
+    sources: {},
+    layers: [],
+    diagnostics: [],
   };
   for (const part of parts) {
     const { plain = {}, sections = {}, diagnostics = [] } = part.definition ?? {};
@@ -41,7 +48,7 @@ export function assemble(name: string, all: Part[], winner: Part): Card | FilePr
     card.diagnostics.push(...diagnostics);
   }
   const deny = card.layers.flatMap(({ sections }) => sections.permissions?.deny ?? []);
-  if (deny.length > 0) card.tools = (card.tools ?? BUILT_IN_TOOLS).filter((tool) => !deniesWhole(deny, tool));
+  if (deny.length > 0) card.tools = toolsOf(card, deny);
   if (card.sources.tools && RANK[card.sources.tools.layer] >= RANK[origin.layer]) card.origin = card.sources.tools;
   return card;
 }

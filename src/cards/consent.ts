@@ -1,5 +1,5 @@
 import { resolvePolicy, type Widening } from "../config/policy.ts";
-import { Problem } from "../config/problem.ts";
+import { Problem, unlessProblem } from "../config/problem.ts";
 import { inEachFlavour, type Project } from "../config/project.ts";
 import type { Origin } from "../config/sections.ts";
 import { isBorrowed, parentsName } from "../gates/tools.ts";
@@ -22,7 +22,10 @@ export interface TrustRequest {
 export function trustRequests(project: Project, parentTools?: readonly string[]): TrustRequest[] {
   const cards = [...project.discovery.agents.values()];
   const requests = new Map<string, TrustRequest>();
-  const widenings = [...ofSettings(project), ...cards.flatMap((card) => ofCard(card, project, parentTools))];
+  const widenings = [
+    ...ofSettings(project),
+    ...cards.flatMap((card) => unlessProblem(() => ofCard(card, project, parentTools)) ?? []),
+  ];
   for (const { origin, asks, granted } of widenings) {
     const request = requests.get(origin.file) ?? { origin, asks: [], granted };
     if (!request.asks.includes(asks)) request.asks.push(asks);
@@ -73,31 +76,25 @@ function ofSettings({ settings, trust, places }: Project): Widening[] {
 }
 
 function ofCard(card: Card, project: Project, parentTools: readonly string[] | undefined): Widening[] {
-  try {
-    const { policy, widenings, sources } = policyOf(card, project);
-    const { origin, tools = [] } = card;
-    const borrowed = tools.filter((tool) => isBorrowed(tool, Object.keys(policy.mcp_servers)));
-    const relevant = borrowed.some((tool) => !parentTools || parentTools.includes(parentsName(tool, parentTools)));
-    const ask = (asker: Origin, asks: string): Widening[] =>
-      asker.layer === "project" ? [{ origin: asker, asks, granted: project.trust.covers(asker) }] : [];
-    // Grants that the user made to a name do not pass unasked to a project's card of that name.
-    const inherited = INHERITED.filter(
-      (key) =>
-        sources.has(key) &&
-        !widenings.some(({ asks }) => asks.startsWith(key)) &&
-        (key !== "memory.scope" || policy.memory.scope === "user"),
-    );
-    const fromUser = inherited.filter(
-      (key) => !isWithin(sources.get(key) ?? "", project.places.projectDir ?? project.places.repo),
-    );
-    return [
-      ...widenings,
-      ...(relevant ? ask(origin, `tools outside the path gate: ${borrowed.join(", ")}`) : []),
-      ...fromUser.flatMap((key) => ask(authorOf(card), `your own ${key}, from ${sources.get(key)}`)),
-    ];
-  } catch (error) {
-    // Such an agent cannot run at all; `agents lint` says why.
-    if (error instanceof Problem) return [];
-    throw error;
-  }
+  const { policy, widenings, sources } = policyOf(card, project);
+  const { origin, tools = [] } = card;
+  const borrowed = tools.filter((tool) => isBorrowed(tool, Object.keys(policy.mcp_servers)));
+  const relevant = borrowed.some((tool) => !parentTools || parentTools.includes(parentsName(tool, parentTools)));
+  const ask = (asker: Origin, asks: string): Widening[] =>
+    asker.layer === "project" ? [{ origin: asker, asks, granted: project.trust.covers(asker) }] : [];
+  // Grants that the user made to a name do not pass unasked to a project's card of that name.
+  const inherited = INHERITED.filter(
+    (key) =>
+      sources.has(key) &&
+      !widenings.some(({ asks }) => asks.startsWith(key)) &&
+      (key !== "memory.scope" || policy.memory.scope === "user"),
+  );
+  const fromUser = inherited.filter(
+    (key) => !isWithin(sources.get(key) ?? "", project.places.projectDir ?? project.places.repo),
+  );
+  return [
+    ...widenings,
+    ...(relevant ? ask(origin, `tools outside the path gate: ${borrowed.join(", ")}`) : []),
+    ...fromUser.flatMap((key) => ask(authorOf(card), `your own ${key}, from ${sources.get(key)}`)),
+  ];
 }

@@ -38,7 +38,7 @@ export function summaryRow({ name, layer, enabled, model, description }: AgentSu
 }
 
 export function describeAgent(project: Project, name: string): AgentDetails {
-  const card = findAgent(project.discovery, name);
+  const card = findAgent(project, name);
   const summary = summaryOf(card);
   const { policy, sources, widenings } = policyOf(card, project);
   const plain = [

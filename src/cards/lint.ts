@@ -1,7 +1,6 @@
 import { FileProblem, Problem } from "../config/problem.ts";
 import { inEachFlavour, type Project } from "../config/project.ts";
-import { deniesWhole } from "../config/rules.ts";
-import { BUILT_IN_TOOLS, isWebTool } from "../config/tool-names.ts";
+import { isWebTool } from "../config/tool-names.ts";
 import { isWithin } from "../os/paths.ts";
 import { teamProblems } from "../team/memory/check.ts";
 import { peerProblems } from "../team/peers.ts";
@@ -9,7 +8,7 @@ import { count } from "../text/figures.ts";
 import { oneLine } from "../text/plain.ts";
 import { pendingTrust } from "./consent.ts";
 import { sectionReferences, settingsReferences } from "./references.ts";
-import { policyOf } from "./resolve.ts";
+import { policyOf, toolsOf } from "./resolve.ts";
 import { agentKey, type Card } from "./schema.ts";
 
 export interface Finding {
@@ -79,7 +78,7 @@ function lintCard(card: Card, project: Project): Finding[] {
   if (!card.prompt) warn("no prompt. Write one below the frontmatter.");
   try {
     const { permissions, shell } = policyOf(card, project).policy;
-    const tools = (card.tools ?? BUILT_IN_TOOLS).filter((tool) => !deniesWhole(permissions.deny, tool));
+    const tools = toolsOf(card, permissions.deny);
     const web = tools.filter(isWebTool);
     const acting = tools.filter((tool) => ["bash", "edit", "write"].includes(tool));
     if (web.length > 0 && acting.length > 0) {

@@ -1,13 +1,59 @@
 import { Problem } from "../config/problem.ts";
+import type { Project } from "../config/project.ts";
+import type { Cause } from "../runs/status.ts";
+import { literals } from "../text/figures.ts";
 import { nearest } from "../text/nearest.ts";
 import { literal } from "../text/plain.ts";
-import type { Discovery } from "./discover.ts";
+import { enabledAgents } from "./roster.ts";
 import { agentKey, type Card } from "./schema.ts";
 
-/** The agent of that name, enabled or not. Throws for a broken or unknown one. */
-export function findAgent({ agents, broken }: Discovery, name: string): Card {
-  const card = agents.get(agentKey(name));
+/** A name leads to no agent that can be used. */
+export class NoAgent extends Problem {
+  readonly why: Cause;
+
+  constructor(code: string, message: string, next: string) {
+    super(`${message.replace(/\.$/, "")}. ${next}`);
+    this.why = { code, message, next };
+  }
+}
+
+function namesNear(name: string, { discovery }: Project, others: string[] = []): string {
+  const names = [...others, ...enabledAgents(discovery).map((card) => card.name)];
+  return literals(nearest(name, names), Infinity);
+}
+
+/** The agent of that name, enabled or not. `others` are more names that may have been meant. */
+export function findAgent(project: Project, name: string, others?: string[]): Card {
+  const { discovery, flavour } = project;
+  const card = discovery.agents.get(agentKey(name));
   if (card) return card;
-  const near = nearest(name, agents.keys()).join(", ");
-  throw broken.get(agentKey(name)) ?? new Problem(`There is no agent ${literal(name)}. The nearest: ${near}.`);
+  const broken = discovery.broken.get(agentKey(name));
+  if (broken) throw new NoAgent("broken_card", broken.message, "No other card stands in until that file is fixed.");
+  const near = namesNear(name, project, others);
+  if (flavour?.outsiders.has(agentKey(name)))
+    throw new NoAgent(
+      "outside_flavour",
+      `${literal(name)} is not in the flavour ${flavour.name}`,
+      `Choose one that is, such as ${near}.`,
+    );
+  throw new NoAgent("unknown_agent", `there is no agent ${literal(name)}`, `The nearest names are ${near}.`);
+}
+
+/** The enabled agent of that name, or with no name the default one. */
+export function usableAgent(project: Project, wanted: string | undefined, others?: string[]): Card {
+  const name = wanted ?? project.settings.defaultAgent;
+  if (name === undefined) {
+    const examples = enabledAgents(project.discovery)
+      .slice(0, 5)
+      .map((card) => card.name);
+    throw new NoAgent(
+      "unknown_agent",
+      "the task names no agent",
+      `Set \`agent\`, such as ${literals(examples, Infinity)}.`,
+    );
+  }
+  const card = findAgent(project, name, others);
+  if (card.enabled) return card;
+  const next = `Choose another, such as ${namesNear(name, project, others)}. The user can run \`pi-delegate agents enable ${literal(card.name)}\`.`;
+  throw new NoAgent("agent_disabled", `${literal(card.name)} is disabled`, next);
 }

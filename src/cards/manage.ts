@@ -9,7 +9,10 @@ import { settingsPath } from "../config/settings.ts";
 import { readUserFile } from "../config/user-file.ts";
 import { namesIn } from "../os/files.ts";
 import { entryAt, isWithin, realPath } from "../os/paths.ts";
+import type { ModelSource } from "../routing/catalog.ts";
+import { catalogOf } from "../routing/catalog.ts";
 import { classNamed } from "../routing/classes.ts";
+import { route } from "../routing/route.ts";
 import { literal } from "../text/plain.ts";
 import { findAgent } from "./lookup.ts";
 import { referencesTo } from "./references.ts";
@@ -59,7 +62,7 @@ export function addAgent(
   const layer = options.layer ?? "project";
   if (taken && agents.get(name)?.origin.layer !== "bundled")
     throw new Problem(`${literal(name)} already exists: ${taken}`);
-  const template = options.template === undefined ? undefined : findAgent(project.discovery, options.template);
+  const template = options.template === undefined ? undefined : findAgent(project, options.template);
   if (layer === "user" && template?.files.some((file) => file.layer === "project")) {
     throw new Problem("A project's files are trusted once they are among yours. Read them, then copy them by hand.");
   }
@@ -93,7 +96,7 @@ function copiesOf(template: Card | undefined, stem: string): Map<string, string>
 
 /** Deletes the agent's files in the highest layer that has any; what they overrode applies again. */
 export function removeAgent(project: Project, name: string): Edit {
-  const { files, name: key, file: cardFile } = findAgent(project.discovery, name);
+  const { files, name: key, file: cardFile } = findAgent(project, name);
   const layer = files.at(-1)?.layer;
   if (layer === "bundled")
     throw new Problem(`${key} ships with the package. Run \`pi-delegate agents disable ${key}\`.`);
@@ -122,15 +125,20 @@ export function removeAgent(project: Project, name: string): Edit {
 }
 
 export function setEnabled(project: Project, name: string, enabled: boolean, layer?: EditableLayer): Edit {
-  const card = findAgent(project.discovery, name);
+  const card = findAgent(project, name);
   // The user's own switch outranks a project's, so it is the one to turn back.
   const usersSwitch = !card.enabled && card.sources.enabled?.layer === "user" ? "user" : undefined;
   return change(project, card, { enabled }, layer ?? usersSwitch, enabled ? "Enabled" : "Disabled");
 }
 
-/** `model` is `provider/id`, a class, or `none` for the agent's class. */
-export function setModel(project: Project, name: string, model: string, layer?: EditableLayer): Edit {
-  const card = findAgent(project.discovery, name);
+/** `model` is `provider/id`, a class, or `none` for the agent's class. One that cannot be used here may suit others. */
+export function setModel(
+  project: Project,
+  name: string,
+  { model, models }: { model: string; models: ModelSource },
+  layer?: EditableLayer,
+): Edit {
+  const card = findAgent(project, name);
   const value = /^none$/i.test(model) ? "inherit" : model.trim();
   if (
     !/^(inherit|parent)$|^[^\s/:|]+[/:][^\s|]+$/.test(value) &&
@@ -139,11 +147,13 @@ export function setModel(project: Project, name: string, model: string, layer?: 
   ) {
     throw new Problem(`${literal(model)} is not provider/id, a class (cheap, balanced, capable), an alias or none.`);
   }
-  return change(project, card, { model: value, provider: undefined }, layer, "Set the model of");
+  const edit = change(project, card, { model: value, provider: undefined }, layer, "Set the model of");
+  const routed = route({ card: { model: value, model_class: card.model_class } }, catalogOf(models, project));
+  return routed.ok ? edit : { ...edit, message: `${edit.message} It cannot run yet: ${routed.reason}. ${routed.next}` };
 }
 
 export function setDefaultAgent(project: Project, name: string, layer?: EditableLayer): Edit {
-  const card = findAgent(project.discovery, name);
+  const card = findAgent(project, name);
   if (!card.enabled) throw new Problem(`${literal(card.name)} is disabled. Enable it first.`);
   const current = project.settings.files.findLast((file) => file.default_agent)?.origin.layer;
   const inProject = current === "project" || card.origin.layer === "project";
@@ -170,10 +180,8 @@ function change(project: Project, card: Card, changes: Changes, chosen: Editable
     editFile(path, (text) => withKeys(path, text, { ...name, ...changes })),
   );
 
-  const after = findAgent(
-    loadProject(locate(project.places.cwd, project.places.agentDir, project.places.projectTrusted)).discovery,
-    card.name,
-  );
+  const { cwd, agentDir, projectTrusted } = project.places;
+  const after = findAgent(loadProject(locate(cwd, agentDir, projectTrusted)), card.name);
   const key = "enabled" in changes ? "enabled" : "model";
   if (after[key] !== changes[key]) {
     throw new Problem(

@@ -1,5 +1,6 @@
 import { join } from "node:path";
-import { PACKAGE_DIR } from "../config/places.ts";
+import { FLAVOUR_FILES } from "../config/flavours.ts";
+import { homesOf } from "../config/places.ts";
 import type { Project } from "../config/project.ts";
 import type { PolicyLayer } from "../config/sections.ts";
 import { splitCommas } from "../config/shapes.ts";
@@ -7,6 +8,7 @@ import { cachedParser } from "../config/user-file.ts";
 import { parseYaml } from "../config/yaml-source.ts";
 import { namesIn } from "../os/files.ts";
 import { isRecord } from "../text/json.ts";
+import { YAML_ENDING } from "../workflows/file/names.ts";
 import { agentKey } from "./schema.ts";
 
 /** A place where a file names an agent. */
@@ -69,16 +71,17 @@ function workflowReferences(file: string): Reference[] {
 
 /** What names the agent: settings, other cards, flavours and workflows. */
 export function referencesTo(project: Project, name: string): Reference[] {
-  const roots = [PACKAGE_DIR, project.places.agentDir, project.places.projectDir].filter((root) => root !== undefined);
   const within = (folder: string): string[] =>
-    roots.flatMap((root) => namesIn(join(root, folder)).map((entry) => join(root, folder, entry)));
+    homesOf(project.places).flatMap(({ home }) =>
+      namesIn(join(home, folder)).map((entry) => join(home, folder, entry)),
+    );
   const others = [...project.discovery.agents.values()].filter((card) => card.name !== name);
   return [
     ...settingsReferences(project),
     ...others.flatMap((card) => card.layers.flatMap(sectionReferences)),
-    ...within("flavours").flatMap((folder) => flavourReferences(join(folder, "flavour.yaml"))),
+    ...within("flavours").flatMap((folder) => FLAVOUR_FILES.flatMap((name) => flavourReferences(join(folder, name)))),
     ...within("workflows")
-      .filter((file) => /\.ya?ml$/.test(file))
+      .filter((file) => YAML_ENDING.test(file))
       .flatMap(workflowReferences),
   ].filter(({ agent }) => agentKey(agent) === name);
 }

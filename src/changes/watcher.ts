@@ -7,7 +7,7 @@ import { removeIfEmpty } from "../gates/mount-points.ts";
 import { Scope, type ScopeEntry } from "../gates/scope.ts";
 import { jsonLines, replaceFile } from "../os/files.ts";
 import { isRepoRoot, readBlobs } from "../os/git.ts";
-import { entryAt, isAbsence, isSettled, isWithin } from "../os/paths.ts";
+import { entryAt, isAbsence, isSettled, isWithin, versionOf } from "../os/paths.ts";
 import { GitView } from "./git-view.ts";
 import type { Change, Journal } from "./journal.ts";
 import { type FileState, isFolder, sameState, stateOf } from "./objects.ts";
@@ -175,7 +175,7 @@ export class Watcher {
   }
 
   #stateOf(path: string, stats: Stats, keep: (id: string, content: Buffer) => void): FileState | null {
-    const version = `${stats.ino} ${stats.size} ${stats.mode} ${stats.mtimeMs} ${stats.ctimeMs}`;
+    const version = versionOf(stats);
     const known = this.#known.get(path);
     if (known?.version === version) return known.state;
     try {

@@ -2,12 +2,7 @@ import type { JsonSchema } from "../config/json-schema.ts";
 import type { OwnTool } from "../dispatch/host.ts";
 import type { Job } from "../dispatch/life.ts";
 import type { Meter } from "../dispatch/meter.ts";
-import { askParent } from "./features/ask-parent.ts";
-import { fileMoves } from "./features/file-moves.ts";
-import { guardrails } from "./features/guardrails.ts";
-import { memory } from "./features/memory.ts";
-import { messages } from "./features/messages.ts";
-import { workspace } from "./features/workspace.ts";
+import { FEATURES } from "./features/all.ts";
 import type { Workbench } from "./workbench.ts";
 
 export interface Words {
@@ -33,8 +28,6 @@ export interface Addition {
 
 /** Gives nothing unless the card or the task asks for the feature. */
 export type Feature = (job: Job, bench: Workbench) => Addition | undefined | Promise<Addition | undefined>;
-
-const FEATURES: Feature[] = [guardrails, fileMoves, askParent, workspace, memory, messages];
 
 export interface Kit extends AsyncDisposable {
   tools: OwnTool[];
@@ -68,10 +61,4 @@ export async function equip(job: Job, bench: Workbench): Promise<Kit> {
     onOutput: (words) => additions.reduce((passed, addition) => addition.onOutput?.(passed) ?? passed, words),
     [Symbol.asyncDispose]: close,
   };
-}
-
-/** The parameters of a tool that takes only strings, all required. Each value describes its key. */
-export function strings(described: Record<string, string>): OwnTool["parameters"] {
-  const properties = Object.entries(described).map(([name, description]) => [name, { type: "string", description }]);
-  return { type: "object", properties: Object.fromEntries(properties), required: Object.keys(described) };
 }

@@ -45,10 +45,8 @@ async function seekApproval(
   if (!approve) return `${reason}, and there is no one to ask`;
   if (subject.length > MAX_SHOWN) return `${reason}, and the call is too long to show them`;
 
-  const approval = await run.waitFor((say) => {
-    say("waiting for your approval");
-    return approve(`${literal(agent)} wants to call ${literal(call.tool)}: ${literal(subject, MAX_SHOWN)}`, run.signal);
-  });
+  const question = `${literal(agent)} wants to call ${literal(call.tool)}: ${literal(subject, MAX_SHOWN)}`;
+  const approval = await run.waitFor("waiting for your approval", approve(question, run.signal));
   if (approval === "session") engine.approved.add(key);
   if (approval === "always") always.add(repo, agent, call);
   return approval === "deny" ? "the user declined it" : undefined;

@@ -35,11 +35,7 @@ export class Requests {
         run.record.model = fallback.to;
         run.record.fallbacks.push(fallback);
       },
-      waiting: (what, wait) =>
-        run.waitFor((say) => {
-          say(what);
-          return wait;
-        }),
+      waiting: (what, wait) => run.waitFor(what, wait),
     });
   }
 

@@ -3,8 +3,8 @@ import type { Job } from "../dispatch/life.ts";
 import { describeExit } from "../evidence/facts.ts";
 import { replaceFile } from "../os/files.ts";
 import { RESUME, Stop } from "../runs/status.ts";
-import { count, some } from "../text/figures.ts";
-import { clip, literal, plain } from "../text/plain.ts";
+import { count, literals } from "../text/figures.ts";
+import { clip, plain } from "../text/plain.ts";
 import type { Workbench } from "./workbench.ts";
 
 const USEFUL_BYTES = 6000;
@@ -41,8 +41,8 @@ export async function verify(job: Job, bench: Workbench): Promise<string | undef
 
 function othersWork(bench: Workbench): string {
   const changes = bench.siblings().flatMap(({ record, journal }) => {
-    const paths = summarise(journal.netFiles()).map(({ path }) => literal(path));
-    return paths.length > 0 ? `${record.id} changed ${some(paths, 5)}` : [];
+    const paths = summarise(journal.netFiles()).map(({ path }) => path);
+    return paths.length > 0 ? `${record.id} changed ${literals(paths, 5)}` : [];
   });
   return changes.length > 0 ? `beside it, run ${changes.slice(0, 5).join("; run ")}` : "";
 }

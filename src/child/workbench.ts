@@ -8,8 +8,8 @@ import { PathGate } from "../gates/path-gate.ts";
 import { type CommandOptions, type CommandResult, Shell } from "../gates/shell.ts";
 import type { Command } from "../runs/record.ts";
 import { makeScratch, removeScratch } from "../runs/scratch.ts";
-import { some } from "../text/figures.ts";
-import { literal, messageOf } from "../text/plain.ts";
+import { literals } from "../text/figures.ts";
+import { messageOf } from "../text/plain.ts";
 import { madeByOthers } from "./bystanders.ts";
 import { GatedFiles } from "./files.ts";
 import { trustedScripts } from "./hooks.ts";
@@ -138,8 +138,8 @@ export class Workbench {
     const others = new Set(madeByOthers(this.#job, changes, since));
     this.journal.add([...others].map(({ path, before, after }) => ({ path, before: after, after: before })));
     this.files.noteOwnChanges(changes.filter((change) => !others.has(change)));
-    const paths = some(
-      [...others].map(({ path }) => literal(path)),
+    const paths = literals(
+      [...others].map(({ path }) => path),
       10,
     );
     if (paths) this.#job.run.note(`left out of its changes, as someone else wrote there during its command: ${paths}`);
@@ -155,6 +155,6 @@ export class Workbench {
     const { run, call } = this.#job;
     if (!this.#sharesTree) return undefined;
     const claim = { kind, run: run.record.id, repo: run.record.repo };
-    return run.waitFor((say) => call.engine.claims.take(claim, run.signal, (rival) => say(saying(rival))));
+    return run.mayWait((say) => call.engine.claims.take(claim, run.signal, (rival) => say(saying(rival))));
   }
 }

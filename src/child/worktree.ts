@@ -7,8 +7,7 @@ import { PathGate } from "../gates/path-gate.ts";
 import { makePrivateFolder } from "../os/files.ts";
 import type { RunRecord } from "../runs/record.ts";
 import { Stop } from "../runs/status.ts";
-import { some } from "../text/figures.ts";
-import { literal } from "../text/plain.ts";
+import { literals } from "../text/figures.ts";
 import type { Workbench } from "./workbench.ts";
 
 /** Copies the repo for the run, then adds the unlanded work that it builds on or continues. */
@@ -30,10 +29,7 @@ export async function prepareWorktree(job: Job, { gate, journal }: Workbench): P
   const bring = async ({ id }: RunRecord, into: Journal): Promise<void> => {
     const conflicts = await land(gate.root, new Journal(store.dirOf(id)), into, () => true);
     if (conflicts.length === 0) return;
-    const message = `the unlanded work of ${id} conflicts with the repo in ${some(
-      conflicts.map((path) => literal(path)),
-      10,
-    )}`;
+    const message = `the unlanded work of ${id} conflicts with the repo in ${literals(conflicts, 10)}`;
     throw new Stop(
       "failed",
       "worktree_conflict",

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
-import { type JsonFlag, subcommand } from "./output.ts";
+import { subcommand } from "./declare.ts";
+import type { JsonFlag } from "./output.ts";
 
 export interface DaemonFlags extends JsonFlag {
   allow?: string[];
@@ -10,6 +11,6 @@ export function addDaemonCommand(program: Command): void {
     .option("--allow <paths...>", "files, folders or globs that writing agents may change (default: none)")
     .addHelpText("after", "\nExit codes: 0 stopped by a signal; 1 a channel failed; 2 refused to start, or bad usage.")
     .action(async (flags: DaemonFlags) => {
-      process.exitCode = await (await import("./daemon-serve.ts")).serve(flags);
+      process.exitCode = await (await import("./actions/daemon.ts")).serve(flags);
     });
 }

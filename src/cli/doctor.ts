@@ -1,11 +1,12 @@
 import type { Command } from "commander";
 import { locate } from "../config/places.ts";
-import { type JsonFlag, print, subcommand } from "./output.ts";
+import { subcommand } from "./declare.ts";
+import { type JsonFlag, print } from "./output.ts";
 
 export function addDoctorCommand(program: Command): void {
   subcommand(program, "doctor", "check Node, pi, models, cards and the sandbox").action(async (flags: JsonFlag) => {
     const [{ diagnose, formatFindings }, { openPi }] = await Promise.all([
-      import("../dispatch/doctor.ts"),
+      import("../doctor.ts"),
       import("../pi/standalone.ts"),
     ]);
     const pi = await openPi().catch((error: Error) => error);

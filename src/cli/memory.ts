@@ -1,8 +1,8 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { MemoryFlags } from "./memory-actions.ts";
-import { subcommand } from "./output.ts";
+import type { MemoryFlags } from "./actions/memory.ts";
+import { onDemand, subcommand } from "./declare.ts";
 
-const actions = (): Promise<typeof import("./memory-actions.ts")> => import("./memory-actions.ts");
+const action = onDemand(() => import("./actions/memory.ts"));
 
 function positive(value: string): number {
   if (!/^[1-9]\d{0,8}$/.test(value)) throw new InvalidArgumentError("Expected a whole number above 0.");
@@ -20,18 +20,16 @@ export function addMemoryCommand(program: Command): void {
 
   selecting("list", "show the newest facts of each store, and its file", true)
     .option("--limit <count>", "facts for each store", positive, 50)
-    .action(async (flags: MemoryFlags) => (await actions()).list(flags));
+    .action(action("list"));
   selecting("search <words...>", "find facts, best first; exits 1 if there are none")
     .option("--limit <count>", "facts in all", positive, 20)
-    .action(async (words: string[], flags: MemoryFlags) => (await actions()).search(words.join(" "), flags));
+    .action(action("search"));
   selecting("forget [ids...]", "delete facts; exits 1 if one was not found")
     .option("--all", "delete every fact of --agent or --flavour")
-    .action(async (ids: string[], flags: MemoryFlags & { all?: boolean }, command: Command) => {
+    .action((ids: string[], flags: MemoryFlags & { all?: boolean }, command: Command) => {
       if (ids.length > 0 === Boolean(flags.all)) command.error("error: give either the ids of facts or --all");
       if (flags.all && !flags.agent && !flags.flavour) command.error("error: --all needs --agent or --flavour");
-      (await actions()).forget(flags.all ? "all" : ids, flags);
+      return action("forget")(flags.all ? "all" : ids, flags);
     });
-  selecting("export", "print every fact as Markdown, oldest first").action(async (flags: MemoryFlags) =>
-    (await actions()).exportAll(flags),
-  );
+  selecting("export", "print every fact as Markdown, oldest first").action(action("exportAll"));
 }

@@ -1,7 +1,7 @@
 import { text } from "node:stream/consumers";
 import type { Command } from "commander";
-import type { CallFlags } from "./attend.ts";
-import { subcommand } from "./output.ts";
+import type { CallFlags } from "./actions/attend.ts";
+import { subcommand } from "./declare.ts";
 
 interface RunFlags extends CallFlags {
   allow?: string[];
@@ -26,7 +26,10 @@ export function addRunCommand(program: Command): void {
     .option("--worktree", "work in a private copy, to land later")
     .addHelpText("after", "\nExit codes: 0 done; 1 any other ending, or no_ship; 2 blocked or bad usage; 130 stopped.")
     .action(async (agent: string, words: string[], flags: RunFlags) => {
-      const [{ attend }, { schedule }] = await Promise.all([import("./attend.ts"), import("../dispatch/schedule.ts")]);
+      const [{ attend }, { schedule }] = await Promise.all([
+        import("./actions/attend.ts"),
+        import("../dispatch/schedule.ts"),
+      ]);
       const task = words.join(" ") === "-" ? await text(process.stdin) : words.join(" ");
       const { allow: allowed_paths, read: read_paths, verify, model, worktree } = flags;
       await attend(flags, (call) =>

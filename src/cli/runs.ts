@@ -1,17 +1,12 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { subcommand } from "./output.ts";
+import { onDemand, subcommand } from "./declare.ts";
 
-type Actions = typeof import("./run-actions.ts");
+const action = onDemand(() => import("./actions/runs.ts"));
 
 function amount(value: string): number {
   if (!(Number(value) >= 0) || value.trim() === "") throw new InvalidArgumentError("Give a number.");
   return Number(value);
 }
-
-const lazily =
-  (name: keyof Actions) =>
-  async (...args: unknown[]): Promise<void> =>
-    ((await import("./run-actions.ts"))[name] as (...args: unknown[]) => Promise<void>)(...args);
 
 export function addRunsCommand(program: Command): void {
   const runs = program.command("runs").description("list, inspect, resume, land and undo runs");
@@ -19,19 +14,19 @@ export function addRunsCommand(program: Command): void {
     command
       .option("--all", "of every repo, not only this one")
       .option("-n, --limit <count>", "how many of the newest", amount, 20);
-  selecting(subcommand(runs, "list", "list the newest runs", true)).action(lazily("list"));
+  selecting(subcommand(runs, "list", "list the newest runs", true)).action(action("list"));
   subcommand(runs, "show <id>", "print a run's evidence")
     .option("--transcript", "and its conversation")
-    .action(lazily("show"));
-  subcommand(runs, "diff <id>", "print what it changed, as a patch for git apply").action(lazily("diff"));
-  subcommand(runs, "undo <id>", "restore what it changed").action(lazily("undo"));
-  subcommand(runs, "land <id>", "apply a worktree run's changes to the repo").action(lazily("land"));
-  subcommand(runs, "resume <id> [text...]", "continue an ended run").action(lazily("resume"));
+    .action(action("show"));
+  subcommand(runs, "diff <id>", "print what it changed, as a patch for git apply").action(action("diff"));
+  subcommand(runs, "undo <id>", "restore what it changed").action(action("undo"));
+  subcommand(runs, "land <id>", "apply a worktree run's changes to the repo").action(action("land"));
+  subcommand(runs, "resume <id> [text...]", "continue an ended run").action(action("resume"));
   subcommand(runs, "prune", "remove old runs, but no unlanded work")
     .option("--max-age-days <days>", "instead of history.max_age_days", amount)
     .option("--max-size-mb <megabytes>", "instead of history.max_size_mb", amount)
-    .action(lazily("prune"));
+    .action(action("prune"));
   selecting(subcommand(runs, "export [ids...]", "write runs, with diffs and transcripts, as JSON or as one web page"))
     .option("--html [file]", "a self-contained page; to standard output if no file is named")
-    .action(lazily("exportRuns"));
+    .action(action("exportRuns"));
 }

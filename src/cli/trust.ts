@@ -1,117 +1,15 @@
-import { resolve } from "node:path";
 import type { Command } from "commander";
-import type { TrustRequest } from "../cards/consent.ts";
-import { Problem } from "../config/problem.ts";
-import type { Project } from "../config/project.ts";
-import { count } from "../text/figures.ts";
-import { literal } from "../text/plain.ts";
-import { currentProject } from "./agents.ts";
-import { type JsonFlag, print, subcommand } from "./output.ts";
+import { onDemand, subcommand } from "./declare.ts";
 
-const SHORT_ID = 8;
-
-async function requestsIn(project: Project): Promise<TrustRequest[]> {
-  const [cards, workflows] = await Promise.all([import("../cards/consent.ts"), import("../workflows/file/inspect.ts")]);
-  return [...cards.allTrustRequests(project), ...workflows.workflowTrustRequests(project)];
-}
-
-async function grant(files: string[], flags: JsonFlag & { yes?: boolean }): Promise<void> {
-  const { describeRequest } = await import("../cards/consent.ts");
-  const { realPath } = await import("../os/paths.ts");
-  const project = await currentProject();
-  const all = await requestsIn(project);
-  const named = files.map((file) => {
-    const request = all.find(({ origin }) => realPath(origin.file) === realPath(resolve(file)));
-    if (!request)
-      throw new Problem(
-        `${literal(file)} is not a project file that asks for anything. See \`pi-delegate trust list\`.`,
-      );
-    return request;
-  });
-  const pending = (files.length > 0 ? named : all).filter(({ granted }) => !granted);
-  if (pending.length === 0) return print(flags, { trusted: [], pending }, () => "Nothing is waiting for trust.");
-
-  const asks = pending.map(describeRequest).join("\n");
-  if (!flags.json) print(flags, undefined, () => asks);
-  const canAsk = process.stdin.isTTY && process.stdout.isTTY && !flags.json;
-  if (!flags.yes && !(canAsk && (await confirmed(`Trust ${count(pending.length, "file")}?`)))) {
-    process.exitCode = 1;
-    return print(flags, { trusted: [], pending }, () => `Nothing was trusted.${canAsk ? "" : " To agree, add --yes."}`);
-  }
-  for (const { origin } of pending) project.trust.grant(origin);
-  const trusted = pending.map((request) => ({ ...request, granted: true }));
-  print(flags, { trusted, pending: [] }, () => `Trusted ${count(pending.length, "file")}, until edited.`);
-}
-
-async function confirmed(message: string): Promise<boolean> {
-  const { confirm } = await import("@clack/prompts");
-  return (await confirm({ message, initialValue: false })) === true;
-}
-
-async function list(flags: JsonFlag): Promise<void> {
-  const { describeRequest } = await import("../cards/consent.ts");
-  const { Approvals } = await import("../config/approvals.ts");
-  const project = await currentProject();
-  const files = await requestsIn(project);
-  const approvals = new Approvals(project.places.stateDir).list(project.places.repo);
-  const lines = [
-    ...files.map((request) => `${request.granted ? "trusted" : "waiting"} ${describeRequest(request)}`),
-    ...approvals.map(
-      ({ id, agent, tool, subject }) =>
-        `always  ${id.slice(0, SHORT_ID)} ${literal(agent)} ${literal(tool)} ${literal(subject)}`,
-    ),
-  ];
-  print(
-    flags,
-    { files, approvals },
-    () => lines.join("\n") || "No file asks for trust, and no call is always allowed.",
-  );
-}
-
-/** Reads no card or setting, so that a broken one cannot stand in the way. */
-async function revoke(targets: string[], flags: JsonFlag & { all?: boolean }): Promise<void> {
-  if (targets.length === 0 && !flags.all) throw new Problem("Name a file or an approval's id, or pass --all.");
-  const [{ Approvals }, { Trust }, { locate }, { isWithin, realPath }] = await Promise.all([
-    import("../config/approvals.ts"),
-    import("../config/trust.ts"),
-    import("../config/places.ts"),
-    import("../os/paths.ts"),
-  ]);
-  const { stateDir, repo } = locate(".");
-  const [trust, approvals] = [new Trust(stateDir), new Approvals(stateDir)];
-  const entries = [
-    ...trust.files().map((file) => ({
-      label: file,
-      here: isWithin(file, repo),
-      named: (target: string) => realPath(resolve(target)) === realPath(file),
-      revoke: () => trust.revoke(file),
-    })),
-    ...approvals.list(repo).map((approval) => ({
-      label: approval.id.slice(0, SHORT_ID),
-      here: true,
-      named: (target: string) => target.length >= SHORT_ID && approval.id.startsWith(target),
-      revoke: () => approvals.revoke(approval),
-    })),
-  ];
-  const unknown = targets.find((target) => !entries.some((entry) => entry.named(target)));
-  if (unknown) throw new Problem(`${literal(unknown)} is no trusted file or approval. See \`pi-delegate trust list\`.`);
-  const chosen = entries.filter((entry) => (flags.all && entry.here) || targets.some(entry.named));
-  for (const entry of chosen) entry.revoke();
-  const revoked = chosen.map(({ label }) => label);
-  print(
-    flags,
-    { revoked },
-    () => revoked.map((label) => `Revoked ${label}`).join("\n") || "There was nothing to revoke.",
-  );
-}
+const action = onDemand(() => import("./actions/trust.ts"));
 
 export function addTrustCommand(program: Command): void {
   const trust = program.command("trust").description("let project files run code or widen access");
   subcommand(trust, "grant [files...]", "show what each file asks for, and confirm", true)
     .option("-y, --yes", "agree without being asked")
-    .action(grant);
-  subcommand(trust, "list", "list this project's files, and the calls that are always allowed").action(list);
+    .action(action("grant"));
+  subcommand(trust, "list", "list this project's files, and the calls that are always allowed").action(action("list"));
   subcommand(trust, "revoke [targets...]", "take back trust in a file, or an approval by its id")
     .option("--all", "everything in this project")
-    .action(revoke);
+    .action(action("revoke"));
 }

@@ -26,7 +26,8 @@ export function setInYaml(path: string, keys: string[], value: unknown): void {
       if (document.hasIn(keys.slice(0, depth)) && !document.getIn(keys.slice(0, depth)))
         document.deleteIn(keys.slice(0, depth));
     }
-    if (value !== undefined) document.setIn(keys, value);
+    if (value !== undefined)
+      document.setIn(keys, Array.isArray(value) ? document.createNode(value, { flow: true }) : value);
     else if (document.hasIn(keys)) document.deleteIn(keys);
     return document.toString({ lineWidth: 0, flowCollectionPadding: false });
   });

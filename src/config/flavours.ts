@@ -5,12 +5,14 @@ import { namesIn } from "../os/files.ts";
 import { entryAt } from "../os/paths.ts";
 import { nearest } from "../text/nearest.ts";
 import { literal } from "../text/plain.ts";
-import { PACKAGE_DIR, type Places } from "./places.ts";
+import { homesOf, type Places } from "./places.ts";
 import { FileProblem, Problem } from "./problem.ts";
 import { type Layer, type Origin, type Sections, sectionShapes, sectionsSchema } from "./sections.ts";
 import { section, words } from "./shapes.ts";
 import { cachedParser } from "./user-file.ts";
 import { type KeyPath, parseYaml, problemAt, type Source, validate } from "./yaml-source.ts";
+
+export const FLAVOUR_FILES: readonly string[] = ["flavour.yaml", "flavour.yml"];
 
 export const flavourSchema = section({
   name: z.string().trim().min(1).max(100).describe("The folder's name by default."),
@@ -83,17 +85,11 @@ function readFlavour(file: string, layer: Layer): Flavour | undefined {
 }
 
 /** By name, the project's over the user's over the bundled. A broken one stands under its folder's name. */
-export function discoverFlavours({ agentDir, projectDir }: Places): Map<string, Flavour | FileProblem> {
+export function discoverFlavours(places: Places): Map<string, Flavour | FileProblem> {
   const found = new Map<string, Flavour | FileProblem>();
-  for (const [layer, root] of [
-    ["bundled", PACKAGE_DIR],
-    ["user", agentDir],
-    ["project", projectDir],
-  ] as const) {
-    for (const name of root ? namesIn(join(root, "flavours")).sort() : []) {
-      const file = ["flavour.yaml", "flavour.yml"]
-        .map((base) => join(root ?? "", "flavours", name, base))
-        .find(entryAt);
+  for (const { layer, home } of homesOf(places)) {
+    for (const name of namesIn(join(home, "flavours")).sort()) {
+      const file = FLAVOUR_FILES.map((base) => join(home, "flavours", name, base)).find(entryAt);
       try {
         const flavour = file && readFlavour(file, layer);
         if (flavour) found.set(flavour.name, flavour);

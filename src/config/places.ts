@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { namesIn } from "../os/files.ts";
 import { repoRootOf } from "../os/git.ts";
 import { absolute, isWithin, realBelow, realPath, upwards } from "../os/paths.ts";
+import type { Layer } from "./sections.ts";
 
 /** All absolute, with links resolved. */
 export interface Places {
@@ -45,4 +46,13 @@ export function locate(from: string, agentDir: string = defaultAgentDir(), proje
     projectDir: project && projectTrusted ? join(project, ".pi") : undefined,
     projectTrusted,
   };
+}
+
+/** The folders that hold cards, workflows and flavours. Later ones win. */
+export function homesOf({ agentDir, projectDir }: Places): { layer: Layer; home: string }[] {
+  return [
+    { layer: "bundled", home: PACKAGE_DIR },
+    { layer: "user", home: agentDir },
+    ...(projectDir ? [{ layer: "project" as const, home: projectDir }] : []),
+  ];
 }

@@ -11,3 +11,19 @@ export class FileProblem extends Problem {
     this.line = line;
   }
 }
+
+/** Gives back a problem that the user can fix, instead of throwing it. */
+export function attempt<Value>(action: () => Value): Value | Problem {
+  try {
+    return action();
+  } catch (error) {
+    if (error instanceof Problem) return error;
+    throw error;
+  }
+}
+
+/** Gives nothing where there is a problem, for one that is reported elsewhere. */
+export function unlessProblem<Value>(action: () => Value): Value | undefined {
+  const result = attempt(action);
+  return result instanceof Problem ? undefined : result;
+}

@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import { readFileSync, type Stats, statSync } from "node:fs";
-import { errorCode, isAbsence } from "../os/paths.ts";
+import { errorCode, isAbsence, versionOf } from "../os/paths.ts";
 import { messageOf } from "../text/plain.ts";
 import { FileProblem } from "./problem.ts";
 
@@ -45,7 +45,7 @@ export function cachedParser<Parsed>(
     try {
       const stats = statSync(path, { throwIfNoEntry: false });
       if (!stats) return undefined;
-      const version = `${stats.ino} ${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}`;
+      const version = versionOf(stats);
       let cached = cache.get(path);
       if (cached?.version !== version) {
         cached = { version, parsed: parse(readUserFile(path, stats)) };

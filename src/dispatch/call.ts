@@ -5,8 +5,7 @@ import type { Workbench } from "../child/workbench.ts";
 import { Problem } from "../config/problem.ts";
 import type { Project } from "../config/project.ts";
 import { FORMAT } from "../config/state-file.ts";
-import { Catalog } from "../routing/catalog.ts";
-import { recentFailures } from "../routing/health.ts";
+import { type Catalog, catalogOf } from "../routing/catalog.ts";
 import { pruneDaily } from "../runs/prune.ts";
 import type { RunRecord } from "../runs/record.ts";
 import { type Stop, stoppedOnRequest } from "../runs/status.ts";
@@ -80,7 +79,7 @@ export class Call {
     this.options = options;
     this.engine = Engine.at(places.stateDir);
     this.engine.slots.concurrency = settings.concurrency;
-    this.catalog = new Catalog(host.models, settings, () => recentFailures(places.stateDir));
+    this.catalog = catalogOf(host.models, project);
     this.meters = [new Meter("budget.call", settings.budget.call)];
     if (!session) return;
     const meter =

@@ -1,10 +1,10 @@
 import { relative } from "node:path";
+import { NoAgent, usableAgent } from "../cards/lookup.ts";
 import { policyOf } from "../cards/resolve.ts";
-import { canWrite, enabledAgents } from "../cards/roster.ts";
-import { agentKey, type Card } from "../cards/schema.ts";
+import { canWrite } from "../cards/roster.ts";
+import type { Card } from "../cards/schema.ts";
 import { type JsonSchema, jsonSchema } from "../config/json-schema.ts";
 import { noWiderThan } from "../config/policy.ts";
-import { Problem } from "../config/problem.ts";
 import type { Project } from "../config/project.ts";
 import type { Policy } from "../config/sections.ts";
 import { isBuiltIn } from "../config/tool-names.ts";
@@ -17,15 +17,13 @@ import { type Catalog, type ModelInfo, modelKey } from "../routing/catalog.ts";
 import type { ThinkingLevel } from "../routing/classes.ts";
 import { type Route, route } from "../routing/route.ts";
 import type { Grants, RunRecord } from "../runs/record.ts";
-import { blocked } from "../runs/status.ts";
-import { nearest } from "../text/nearest.ts";
+import { blocked, orBlocked } from "../runs/status.ts";
 import { literal } from "../text/plain.ts";
 import type { Call, StartOptions } from "./call.ts";
 import type { Run } from "./run.ts";
 import type { Task } from "./task.ts";
 
 const MAX_DIAGNOSTICS = 3;
-const FIX_FILE = "The user must fix that file.";
 
 /** What a run may do, settled before any model is called. */
 export interface Plan {
@@ -51,12 +49,12 @@ export function preflight(run: Run, call: Call, options: StartOptions): Plan {
   const { task } = run.record;
   const earlier = options.resume?.grants;
 
-  const card = options.card ?? findCard(task.agent, project);
+  const card = options.card ?? cardFor(task.agent, project);
   run.record.agent = card.name;
-  const refusal = orBlocked("broken_card", FIX_FILE, () => call.options.refuse?.(card, task));
+  const refusal = orBlocked("broken_card", () => call.options.refuse?.(card, task));
   if (refusal) throw refusal;
 
-  const resolved = orBlocked("broken_card", FIX_FILE, () => policyOf(card, project));
+  const resolved = orBlocked("broken_card", () => policyOf(card, project));
   const policy = earlier ? noWiderThan(resolved.policy, earlier.policy) : resolved.policy;
   for (const { origin, asks } of resolved.widenings.filter(({ granted }) => !granted)) {
     run.note(`it ran without ${asks}: ${origin.file} is not trusted. The user can run \`pi-delegate trust\``);
@@ -143,32 +141,12 @@ export async function withSandbox(plan: Plan, run: Run, call: Call): Promise<Pla
   return { ...plan, tools };
 }
 
-function findCard(wanted: string | undefined, { discovery, settings, flavour }: Project): Card {
-  const names = (): string[] => enabledAgents(discovery).map((card) => card.name);
-  const name = wanted ?? settings.defaultAgent;
-  if (name === undefined)
-    throw blocked(
-      "unknown_agent",
-      "the task names no agent",
-      `Set \`agent\`, such as ${names().slice(0, 5).join(", ")}.`,
-    );
-  const broken = discovery.broken.get(agentKey(name));
-  if (broken)
-    throw blocked("broken_card", broken.message, "The user must fix that file; no other card stands in for it.");
-  const card = discovery.agents.get(agentKey(name));
-  if (card?.enabled) return card;
-  const near = nearest(name, names())
-    .map((other) => literal(other))
-    .join(", ");
-  if (flavour?.outsiders.has(agentKey(name)))
-    throw blocked(
-      "outside_flavour",
-      `${literal(name)} is not in the flavour ${flavour.name}`,
-      `Choose one that is, such as ${near}.`,
-    );
-  if (!card) throw blocked("unknown_agent", `there is no agent ${literal(name)}`, `The nearest names are ${near}.`);
-  const next = `Choose another, such as ${near}. The user can run \`pi-delegate agents enable\`.`;
-  throw blocked("agent_disabled", `${literal(card.name)} is disabled`, next);
+function cardFor(name: string | undefined, project: Project): Card {
+  try {
+    return usableAgent(project, name);
+  } catch (error) {
+    throw error instanceof NoAgent ? blocked(error.why.code, error.why.message, error.why.next) : error;
+  }
 }
 
 function scopeOf(run: Run, writes: boolean, { places }: Project, policy: Policy): Scope {
@@ -176,7 +154,7 @@ function scopeOf(run: Run, writes: boolean, { places }: Project, policy: Policy)
   const paths = run.record.task.allowed_paths ?? [];
   const next =
     'Set allowed_paths to the files, folders or globs that it may change, such as ["src"]; "." is the whole repo.';
-  const scope = orBlocked("invalid_scope", next, () => parseScope(paths, places.cwd, places.repo));
+  const scope = orBlocked("invalid_scope", () => parseScope(paths, places.cwd, places.repo), next);
   if (!writes) {
     if (!scope.isEmpty) run.note("allowed_paths was ignored: this agent has neither edit nor write");
     return new Scope([]);
@@ -218,12 +196,4 @@ function sameRoute({ model = "", grants }: RunRecord, catalog: Catalog): ReturnT
     via: "task",
     notes: modelKey(first) === model ? [] : [`${model} can no longer be used`],
   };
-}
-
-function orBlocked<Value>(code: string, next: string, action: () => Value): Value {
-  try {
-    return action();
-  } catch (error) {
-    throw error instanceof Problem ? blocked(code, error.message, next) : error;
-  }
 }

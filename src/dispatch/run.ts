@@ -1,6 +1,7 @@
 import { Problem } from "../config/problem.ts";
 import type { DeniedAction } from "../gates/denial.ts";
-import { addOnce, type RunRecord } from "../runs/record.ts";
+import { abortable } from "../os/waiting.ts";
+import { addOnce, endingOf, type RunRecord } from "../runs/record.ts";
 import { isLive, type LiveStatus, type Stop } from "../runs/status.ts";
 import type { Store } from "../runs/store.ts";
 import { messageOf } from "../text/plain.ts";
@@ -109,8 +110,16 @@ export class Run {
     this.save();
   }
 
-  /** Time spent waiting for someone else is not the run's own. `wait` says what for, once it does wait. */
-  async waitFor<Value>(wait: (saying: (what: string) => void) => Promise<Value>): Promise<Value> {
+  /** Time spent waiting for someone else is not the run's own. */
+  waitFor<Value>(what: string, outcome: Promise<Value>): Promise<Value> {
+    return this.mayWait((say) => {
+      say(what);
+      return abortable(outcome, this.signal);
+    });
+  }
+
+  /** As `waitFor`, where there may be no wait at all: `wait` says what for, once it does. */
+  async mayWait<Value>(wait: (saying: (what: string) => void) => Promise<Value>): Promise<Value> {
     const before = this.activity;
     let paused = false;
     try {
@@ -140,7 +149,7 @@ export class Run {
 
   end(stop: Stop | undefined): void {
     this.detach();
-    Object.assign(this.record, { status: stop?.status ?? "done", cause: stop?.why, endedAt: Date.now() });
+    Object.assign(this.record, endingOf(this.record, stop), { endedAt: Date.now() });
     this.activity = "";
     this.save();
     this.#ending.resolve(this.record);

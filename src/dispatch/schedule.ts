@@ -1,7 +1,7 @@
 import { Problem } from "../config/problem.ts";
 import type { RunRecord } from "../runs/record.ts";
 import { blocked, isLive, type Stop } from "../runs/status.ts";
-import { some } from "../text/figures.ts";
+import { literals } from "../text/figures.ts";
 import { isRecord } from "../text/json.ts";
 import { literal, messageOf } from "../text/plain.ts";
 import type { Call } from "./call.ts";
@@ -23,8 +23,8 @@ export function schedule(call: Call, inputs: readonly unknown[]): Run[] {
   const byId = Map.groupBy(nodes, ({ task }) => task.id);
   const { order, stuck } = inOrder(nodes, ({ task }) => task.after?.flatMap((id) => byId.get(id) ?? []) ?? []);
 
-  const cycle = some(
-    stuck.flatMap(({ task }) => (task.id ? literal(task.id) : [])),
+  const cycle = literals(
+    stuck.flatMap(({ task }) => task.id ?? []),
     10,
   );
   for (const node of stuck) {

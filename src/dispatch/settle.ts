@@ -8,9 +8,11 @@ import { protectedName } from "../gates/path-gate.ts";
 import { Scope } from "../gates/scope.ts";
 import type { RunRecord } from "../runs/record.ts";
 import { isLive } from "../runs/status.ts";
-import { count, some } from "../text/figures.ts";
+import { count, literals } from "../text/figures.ts";
 import { literal } from "../text/plain.ts";
 import type { Engine } from "./engine.ts";
+
+const MAX_NAMED = 30;
 
 export interface Settlement {
   /** False if something was left undone; `text` says what. */
@@ -21,12 +23,6 @@ export interface Settlement {
   /** In conflict, or left alone. */
   problems: { path: string; reason: string }[];
 }
-
-const names = (paths: string[]): string =>
-  some(
-    paths.map((path) => literal(path)),
-    30,
-  );
 
 /** Applies a worktree run's in-scope changes to the repo, whole or not at all. */
 export function landRun(engine: Engine, id: string): Promise<Settlement> {
@@ -56,12 +52,12 @@ async function landNow(engine: Engine, id: string): Promise<Settlement> {
   rmSync(join(source.runDir, "landing.jsonl"), { force: true });
   const conflicts = await land(record.repo, source, new Journal(source.runDir, "landing"), admits);
   if (conflicts.length > 0) {
-    const text = `Nothing of ${id} was landed: it conflicts with the repo in ${names(conflicts)}. Its patch is kept at ${engine.store.fileOf(id, "patch")}.`;
+    const text = `Nothing of ${id} was landed: it conflicts with the repo in ${literals(conflicts, MAX_NAMED)}. Its patch is kept at ${engine.store.fileOf(id, "patch")}.`;
     return { ok: false, text, files: [], problems: conflicts.map((path) => ({ path, reason: "conflict" })) };
   }
   engine.store.save({ ...record, worktree: "landed", undone: false });
-  const lines = [`Landed ${count(files.length, "file")} of ${id}: ${names(files)}.`];
-  if (out.length > 0) lines.push(`Left out, as outside its scope: ${names(out)}.`);
+  const lines = [`Landed ${count(files.length, "file")} of ${id}: ${literals(files, MAX_NAMED)}.`];
+  if (out.length > 0) lines.push(`Left out, as outside its scope: ${literals(out, MAX_NAMED)}.`);
   if (record.status !== "done") lines.push(`That run had ended as ${record.status}.`);
   return { ok: true, text: lines.join("\n"), files, problems: [] };
 }
@@ -95,10 +91,10 @@ async function undoNow(engine: Engine, id: string): Promise<Settlement> {
   }
   const lines = [
     restored.length > 0
-      ? `Restored ${count(restored.length, "file")}: ${names(restored)}.`
+      ? `Restored ${count(restored.length, "file")}: ${literals(restored, MAX_NAMED)}.`
       : `Nothing of ${id} was restored.`,
-    ...leftAlone.slice(0, 30).map(({ path, reason }) => `Left alone: ${literal(path)}: ${reason}.`),
-    ...(leftAlone.length > 30 ? [`Left alone: ${leftAlone.length - 30} more.`] : []),
+    ...leftAlone.slice(0, MAX_NAMED).map(({ path, reason }) => `Left alone: ${literal(path)}: ${reason}.`),
+    ...(leftAlone.length > MAX_NAMED ? [`Left alone: ${leftAlone.length - MAX_NAMED} more.`] : []),
     ...engine.store
       .readable(record.carriesOn ?? [])
       .flatMap((earlier) =>

@@ -85,7 +85,19 @@ export function factsOf(record: RunRecord, store: Store): Observations {
     record;
   const { tokens, cost } = spendOf(Object.values(record.usage));
   return {
-    ...{ id, agent, status, cause, model, scope, lines, worktree, undone, verify, warnings, notes, turns },
+    id,
+    agent,
+    status,
+    cause,
+    model,
+    scope,
+    lines,
+    worktree,
+    undone,
+    verify,
+    warnings,
+    notes,
+    turns,
     workflow: record.workflow,
     task_id: record.task.id,
     resumed_from: record.resumedFrom,

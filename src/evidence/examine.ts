@@ -3,7 +3,7 @@ import { isFile } from "../changes/objects.ts";
 import { dropsWorkOf } from "../changes/overwrites.ts";
 import type { Workbench } from "../child/workbench.ts";
 import type { Job } from "../dispatch/life.ts";
-import { some } from "../text/figures.ts";
+import { literals, some } from "../text/figures.ts";
 import { literal, messageOf } from "../text/plain.ts";
 import { recordChanges } from "./changes.ts";
 import { missingCitations } from "./citations.ts";
@@ -23,11 +23,7 @@ const RUNNER_FILES: [RegExp, RegExp][] = [
   [/\btsc\b/, /^tsconfig.*\.json$/],
 ];
 
-const names = (paths: string[]): string =>
-  some(
-    paths.map((path) => literal(path)),
-    10,
-  );
+const names = (paths: string[]): string => literals(paths, 10);
 
 /** Looks at what a child left behind, however it ended, and writes down each reason for doubt. */
 export async function examine(job: Job, bench: Workbench): Promise<void> {

@@ -23,6 +23,11 @@ export function isSettled(stats: Stats): boolean {
   return Date.now() - stats.ctimeMs > CLOCK_GRAIN_MS;
 }
 
+/** Differs after a change to the file, if it was settled or the clock is fine. */
+export function versionOf({ ino, size, mode, mtimeMs, ctimeMs }: Stats): string {
+  return `${ino} ${size} ${mode} ${mtimeMs} ${ctimeMs}`;
+}
+
 /** The entry itself, not what it links to. */
 export function entryAt(path: string): Stats | undefined {
   try {

@@ -1,7 +1,9 @@
 import { minimatch } from "minimatch";
+import type { Project } from "../config/project.ts";
 import type { Settings } from "../config/settings.ts";
 import { nearest } from "../text/nearest.ts";
 import { CLASS_NAMES, type ThinkingLevel } from "./classes.ts";
+import { recentFailures } from "./health.ts";
 
 /** The part of a pi model that routing looks at. */
 export interface ModelInfo {
@@ -102,6 +104,11 @@ export class Catalog {
     const refs = [...CLASS_NAMES.flatMap((name) => models[name] ?? []), ...Object.values(models.aliases ?? {})];
     return refs.some((ref) => normalRef(ref) === modelKey(model));
   }
+}
+
+/** Without the models that recently failed `models verify`. */
+export function catalogOf(source: ModelSource, { settings, places }: Project): Catalog {
+  return new Catalog(source, settings, () => recentFailures(places.stateDir));
 }
 
 export function sameModel(a: ModelInfo, b: ModelInfo): boolean {

@@ -8,6 +8,7 @@ import type { Exit } from "../os/process.ts";
 import type { ThinkingLevel } from "../routing/classes.ts";
 import type { Fallback } from "../routing/failover.ts";
 import type { Cause, Status } from "./status.ts";
+import { RESUME, type Stop } from "./status.ts";
 import type { Usage } from "./usage.ts";
 
 export interface Command {
@@ -106,6 +107,16 @@ export function saidNoShip({ report }: RunRecord): boolean {
 
 export function elapsed({ startedAt, endedAt }: Pick<RunRecord, "startedAt" | "endedAt">): number {
   return startedAt === undefined ? 0 : (endedAt ?? Date.now()) - startedAt;
+}
+
+/** How the run ends. One that was stopped before it started has nothing to resume or undo. */
+export function endingOf({ startedAt }: RunRecord, stop: Stop | undefined): Pick<RunRecord, "status" | "cause"> {
+  if (!stop) return { status: "done", cause: undefined };
+  const isTooEarly = startedAt === undefined && stop.why.next.startsWith(RESUME);
+  return {
+    status: stop.status,
+    cause: isTooEarly ? { ...stop.why, next: "It had not started. Delegate it again." } : stop.why,
+  };
 }
 
 export function addOnce(list: string[], item: string): void {

@@ -6,6 +6,7 @@ import { THIS_PROCESS } from "../os/owner.ts";
 import { messageOf } from "../text/plain.ts";
 import { addressOf, isOrphan, NOBODY } from "./pending.ts";
 import type { RunRecord } from "./record.ts";
+import { endingOf } from "./record.ts";
 import { removeScratch } from "./scratch.ts";
 import { interrupted, isLive } from "./status.ts";
 import type { Store } from "./store.ts";
@@ -37,6 +38,9 @@ async function close(record: RunRecord, store: Store): Promise<void> {
   await Watcher.recover(journal);
   await recordChanges(record, journal, store);
   await removeScratch(record).catch((error) => record.notes.push(`its temp folder remains: ${messageOf(error)}`));
-  const { status, why } = interrupted("died");
-  store.save({ ...record, status, cause: why, endedAt: Math.round(Math.max(record.startedAt ?? 0, ...lastSigns)) });
+  store.save({
+    ...record,
+    ...endingOf(record, interrupted("died")),
+    endedAt: Math.round(Math.max(record.startedAt ?? 0, ...lastSigns)),
+  });
 }

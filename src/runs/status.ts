@@ -1,3 +1,5 @@
+import { attempt, Problem } from "../config/problem.ts";
+
 export type LiveStatus = "queued" | "running" | "waiting";
 export type StopStatus = "blocked" | "rejected" | "failed" | "limit" | "aborted" | "interrupted" | "skipped";
 export type Status = LiveStatus | "done" | StopStatus;
@@ -31,6 +33,13 @@ export const THINKING = "thinking";
 export const RESUME = "Continue it with delegate_runs resume";
 
 export const blocked = (code: string, message: string, next: string): Stop => new Stop("blocked", code, message, next);
+
+/** Turns what the user must fix into the refusal of a run. */
+export function orBlocked<Value>(code: string, action: () => Value, next = "The user must fix that file."): Value {
+  const result = attempt(action);
+  if (result instanceof Problem) throw blocked(code, result.message, next);
+  return result;
+}
 
 export const stoppedOnRequest = (): Stop =>
   new Stop("aborted", "aborted", "it was stopped on request", `${RESUME}, or undo what it changed.`);

@@ -1,7 +1,7 @@
 import { randomInt } from "node:crypto";
 import { appendFileSync, existsSync } from "node:fs";
 import { join } from "node:path";
-import { Problem } from "../config/problem.ts";
+import { attempt, Problem, unlessProblem } from "../config/problem.ts";
 import { readLatestState } from "../config/state-file.ts";
 import { makePrivateFolder, namesIn, replaceFile } from "../os/files.ts";
 import { entryAt } from "../os/paths.ts";
@@ -94,14 +94,7 @@ export class Store {
 
   /** Those of the records that are still there and whole. */
   readable(ids: string[]): RunRecord[] {
-    return ids.flatMap((id) => {
-      try {
-        return this.read(id) ?? [];
-      } catch (error) {
-        if (error instanceof Problem) return [];
-        throw error;
-      }
-    });
+    return ids.flatMap((id) => unlessProblem(() => this.read(id)) ?? []);
   }
 
   require(id: string): RunRecord {
@@ -112,8 +105,14 @@ export class Store {
 
   /** The latest run of a session whose task had this `id`. One that never started yields to one that did. */
   byTaskId(session: string, taskId: string): RunRecord | undefined {
-    const { records } = this.list({ where: (record) => record.session === session && record.task.id === taskId });
-    return records.find(({ status }) => status !== "blocked" && status !== "skipped") ?? records[0];
+    let unstarted: RunRecord | undefined;
+    for (const id of this.ids()) {
+      const [record] = this.readable([id]);
+      if (record?.session !== session || record.task.id !== taskId) continue;
+      if (record.status !== "blocked" && record.status !== "skipped") return record;
+      unstarted ??= record;
+    }
+    return unstarted;
   }
 
   /** Newest first. */
@@ -129,13 +128,9 @@ export class Store {
     const listing: Listing = { records: [], damaged: [] };
     for (const id of this.ids()) {
       if (listing.records.length >= limit || timeOf(id) < since) break;
-      try {
-        const record = this.read(id);
-        if (record && where(record)) listing.records.push(record);
-      } catch (error) {
-        if (!(error instanceof Problem)) throw error;
-        listing.damaged.push(error.message);
-      }
+      const record = attempt(() => this.read(id));
+      if (record instanceof Problem) listing.damaged.push(record.message);
+      else if (record && where(record)) listing.records.push(record);
     }
     return listing;
   }

@@ -3,7 +3,6 @@ import { agentKey, authorOf, type Card } from "../cards/schema.ts";
 import { Problem } from "../config/problem.ts";
 import type { Project } from "../config/project.ts";
 import type { Policy, Sections } from "../config/sections.ts";
-import { blocked } from "../runs/status.ts";
 import { nearest } from "../text/nearest.ts";
 import { literal } from "../text/plain.ts";
 import type { Address } from "./memory/address.ts";
@@ -84,13 +83,4 @@ export function granted(member: Member, key: GrantKey, onWithheld?: (note: strin
 export function grantProblem({ card }: Member, key: GrantKey, text: string): Problem {
   const file = card.layers.findLast(({ sections }) => namesUnder(key, sections).length > 0)?.origin.file;
   return new Problem(`${file ?? card.file}: workspace.${key} of ${literal(card.name)} ${text}`);
-}
-
-/** Turns what the user must fix into the refusal of a run. */
-export function orBlocked<Value>(code: string, action: () => Value): Value {
-  try {
-    return action();
-  } catch (error) {
-    throw error instanceof Problem ? blocked(code, error.message, "The user must fix that.") : error;
-  }
 }

@@ -1,14 +1,12 @@
 import { isDeepStrictEqual as same } from "node:util";
-import { findAgent } from "../cards/lookup.ts";
-import { policyOf } from "../cards/resolve.ts";
+import { usableAgent } from "../cards/lookup.ts";
+import { policyOf, toolsOf } from "../cards/resolve.ts";
 import { enabledAgents } from "../cards/roster.ts";
 import { agentKey, type Card } from "../cards/schema.ts";
 import { noWiderThan } from "../config/policy.ts";
-import { Problem } from "../config/problem.ts";
+import { attempt, Problem } from "../config/problem.ts";
 import type { Project } from "../config/project.ts";
-import { deniesWhole } from "../config/rules.ts";
 import type { Policy } from "../config/sections.ts";
-import { BUILT_IN_TOOLS } from "../config/tool-names.ts";
 import type { Plan } from "../dispatch/preflight.ts";
 import type { Task } from "../dispatch/task.ts";
 import { absolute, isWithin, realPath } from "../os/paths.ts";
@@ -32,7 +30,7 @@ export function candidates({ discovery, flavour, settings }: Project): Card[] {
 export function chooseLead(project: Project, wanted: string | undefined): { card: Card; notice?: string } {
   const { flavour, discovery } = project;
   const isOutside = wanted !== undefined && flavour?.outsiders.has(agentKey(wanted));
-  if (wanted !== undefined && !isOutside) return { card: enabledAgent(project, wanted) };
+  if (wanted !== undefined && !isOutside) return { card: usableAgent(project, wanted) };
   const broken = discovery.broken.get(flavour?.defaultAgent ?? "");
   if (broken) throw broken;
   const [card] = candidates(project);
@@ -40,15 +38,6 @@ export function chooseLead(project: Project, wanted: string | undefined): { card
   return isOutside
     ? { card, notice: `${literal(wanted)} is not in the flavour ${flavour?.name}, so this is ${card.name}.` }
     : { card };
-}
-
-export function enabledAgent({ discovery, flavour }: Project, name: string): Card {
-  if (flavour?.outsiders.has(agentKey(name)))
-    throw new Problem(`${literal(name)} is not in the flavour ${flavour.name}.`);
-  const card = findAgent(discovery, name);
-  if (!card.enabled)
-    throw new Problem(`${literal(card.name)} is disabled. To use it: pi-delegate agents enable ${literal(card.name)}`);
-  return card;
 }
 
 /** Why the agent that leads the session may not give this task to `card`. */
@@ -70,7 +59,7 @@ export function refusalOf(lead: Plan, card: Card, task: Partial<Task>, project: 
     return refuse(`may not delegate to ${literal(card.name)}`);
 
   const { policy } = policyOf(card, project);
-  const tools = (card.tools ?? BUILT_IN_TOOLS).filter((tool) => !deniesWhole(policy.permissions.deny, tool));
+  const tools = toolsOf(card, policy.permissions.deny);
   // A check is a command of the lead's choosing, so one of the two must be free to run any.
   const hasShell = (names: readonly string[], { permissions }: Policy): boolean =>
     names.includes("bash") && permissions.only.length === 0;
@@ -88,14 +77,9 @@ export function refusalOf(lead: Plan, card: Card, task: Partial<Task>, project: 
 
 /** The agents that the lead may delegate to. */
 export function delegatesOf(lead: Plan, project: Project): Card[] {
-  return enabledAgents(project.discovery).filter((card) => {
-    try {
-      return !refusalOf(lead, card, {}, project);
-    } catch (error) {
-      if (error instanceof Problem) return false;
-      throw error;
-    }
-  });
+  return enabledAgents(project.discovery).filter(
+    (card) => attempt(() => refusalOf(lead, card, {}, project)) === undefined,
+  );
 }
 
 function unordered(value: unknown): unknown {

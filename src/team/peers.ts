@@ -2,7 +2,7 @@ import { findAgent } from "../cards/lookup.ts";
 import { policyOf } from "../cards/resolve.ts";
 import { enabledAgents } from "../cards/roster.ts";
 import { agentKey, type Card } from "../cards/schema.ts";
-import { Problem } from "../config/problem.ts";
+import { Problem, unlessProblem } from "../config/problem.ts";
 import { inEachFlavour, loadProject, type Project } from "../config/project.ts";
 import type { PeerGroup } from "../config/sections/channels.ts";
 import { literal } from "../text/plain.ts";
@@ -60,14 +60,8 @@ function reach(project: Project, channel: string, holdsSender: (group: PeerGroup
 /** The enabled agents that listen on any channel, with their channels. */
 export function listeners(project: Project): [Card, string[]][] {
   return enabledAgents(project.discovery).flatMap((card): [Card, string[]][] => {
-    try {
-      const { channels } = policyOf(card, project).policy;
-      return channels.length > 0 ? [[card, channels]] : [];
-    } catch (error) {
-      // Such an agent cannot run at all; `agents lint` says why.
-      if (error instanceof Problem) return [];
-      throw error;
-    }
+    const channels = unlessProblem(() => policyOf(card, project))?.policy.channels ?? [];
+    return channels.length > 0 ? [[card, channels]] : [];
   });
 }
 
@@ -123,7 +117,7 @@ function problemEverywhere(project: Project, member: string, channel: string): s
 
 function memberProblem(project: Project, member: string, channel: string): string | undefined {
   try {
-    const card = findAgent(project.discovery, member);
+    const card = findAgent(project, member);
     const { policy, widenings } = policyOf(card, project);
     if (policy.channels.includes(channel)) return undefined;
     const untrusted = widenings.find(({ asks, granted }) => !granted && asks.startsWith("channels:"));

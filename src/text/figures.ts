@@ -1,3 +1,5 @@
+import { literal } from "./plain.ts";
+
 export function count(amount: number, noun: string): string {
   return `${amount} ${noun}${amount === 1 ? "" : "s"}`;
 }
@@ -21,4 +23,12 @@ export function dollars(amount: number): string {
 /** The first few items, and how many more there are. */
 export function some(items: readonly string[], max: number): string {
   return items.slice(0, max).join(", ") + (items.length > max ? `, and ${items.length - max} more` : "");
+}
+
+/** As `some`, for names that someone else chose. */
+export function literals(names: readonly string[], max: number): string {
+  return some(
+    names.map((name, index) => (index < max ? literal(name) : name)),
+    max,
+  );
 }

@@ -23,7 +23,7 @@ test("show gives each value with its file, and what waits for trust", async () =
   });
   expect(json.values).toContainEqual({ key: "shell.sandbox", value: true, source: "built-in" });
   expect((await cli(box, "agents", "show", "explore")).out).toMatch(/not in force.*shell\.sandbox: false/);
-  await expect(cli(box, "agents", "show", "explor")).rejects.toThrow(/nearest: explore/);
+  await expect(cli(box, "agents", "show", "explor")).rejects.toThrow(/nearest names are explore/);
 });
 
 test("search ranks, and exits 1 on no match", async () => {
@@ -124,6 +124,7 @@ test.each([
   ["user/delegate.yaml", "peer_groups: { g: { channel: local, agents: ['@a'] } }"],
   [".pi/agents/b.md", md("workspace: { access: { a: read } }")],
   [".pi/flavours/f/flavour.yaml", "agents: [a]"],
+  [".pi/flavours/f/flavour.yml", "agents: [a]"],
   [".pi/workflows/w.yaml", "nodes: { one: { agent: a } }"],
 ])("remove refuses while %s refers to the agent", async (path, text) => {
   const box = world({ ".pi/agents/a.md": md("tools: read"), [path]: text });

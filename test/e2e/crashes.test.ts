@@ -46,11 +46,24 @@ test("after kill -9 no process is left, and pi -c is told what was interrupted a
   expect(told[0]).toBe("go");
   expect(statusesIn(told[1])).toEqual(["interrupted", "done", "interrupted"]);
   expect(told[1]).toContain("changed: D src/a.txt, A src/half.txt");
+  expect(told[1].match(/^next: \w+ \w+/gm)).toEqual(["next: Continue it", "next: It had"]);
   expect(results.at(-2)).toMatch(/^\[done\].*> Carried on\./s);
   expect(box.model.of("w").at(-1).results[0]).toContain("src/half.txt");
   expect(box.git("status", "--short")).toBe("");
   expect(readdirSync(box.tmp).filter((name) => name.startsWith("pi-delegate"))).toEqual([]);
   expect((await box.pi({ args: ["-c"] })).told.filter((text) => text.includes("[interrupted]"))).toHaveLength(1);
+});
+
+test("a reader that is killed at its very first request can be resumed", async () => {
+  const box = await project({
+    parent: [delegate(explorer("a"))],
+    a: [() => pi.child.kill("SIGKILL") && { stall: true }, "Found it."],
+  });
+  const pi = box.start(PI, ["-p", "go"]);
+  await pi.ended;
+  const { stdout } = await box.cli(["runs", "resume", box.records()[0].id]);
+  expect(stdout).toMatch(/^\[done\] explore.*> Found it\./s);
+  expect(box.model.of("a").at(-1).told[0]).toBe("[[a]] Look.");
 });
 
 test("a worktree is cleaned up after a crash, and its work can still be landed", async () => {
@@ -84,6 +97,7 @@ test("a torn record or transcript is named and costs no other run", async () => 
   box.inAgentDir(`delegate/runs/${torn}/run.jsonl`, '{"format":1,"id":"');
   box.inAgentDir(`delegate/runs/${newer}/run.jsonl`, { format: 99 });
   appendFileSync(join(box.agentDir, `delegate/runs/${sound}/transcript.jsonl`), '{"type":"mess');
+  appendFileSync(join(box.agentDir, `delegate/runs/${sound}/run.jsonl`), '\n{"format":1,"id":"');
 
   const { stdout, stderr } = await box.cli(["runs", "list"]);
   expect(idsIn(stdout)).toEqual([sound]);

@@ -172,13 +172,15 @@ test("models shows the routing, suggest --write proposes classes, and verify kee
       parent: [delegate(explorer("a", { model: "mock/small" }))],
       other: ({ model }) => ({ small: { status: 401 }, flaky: { status: 500 } })[model] ?? "OK",
     },
-    { settings: "# mine\nconcurrency: 4 # kept\n" },
+    { settings: "# mine\r\nconcurrency: 4 # kept\r\n" },
   );
   const routing = async () => JSON.parse((await box.cli(["models", "--json"])).stdout);
   expect((await routing()).classes.cheap).toMatchObject({ chain: ["mock/main"], via: "parent" });
 
   await box.cli(["models", "suggest", "--write"]);
-  expect(box.read("../agent/delegate.yaml")).toMatch(/^# mine\nconcurrency: 4 # kept\nmodels:/);
+  expect(box.read("../agent/delegate.yaml")).toMatch(
+    /^# mine\r\nconcurrency: 4 # kept\r\nmodels:\r\n {2}cheap: \[mock\/small,/,
+  );
   expect((await routing()).agents.explore.chain).toEqual(["mock/small", "mock/flaky", "mock/main"]);
 
   const verified = await box.cli(["models", "verify"]);
@@ -187,4 +189,11 @@ test("models shows the routing, suggest --write proposes classes, and verify kee
   expect(verified.stdout).toMatch(/mock\/small +kept out for 24 hours/);
   expect((await routing()).agents.explore.chain).toEqual(["mock/flaky", "mock/main"]);
   expect((await box.pi()).result).toMatch(/^\[blocked\].*\ncause: model_unavailable: .*models verify/);
+});
+
+test("agents set-model says when the model cannot be used", async () => {
+  const box = await project();
+  const setTo = async (model) => (await box.cli(["agents", "set-model", "worker", model])).stdout;
+  expect(await setTo("mock/smal")).toMatch(/cannot run yet: .*pi does not know it.*one of: mock\/small,/);
+  expect(await setTo("mock/small")).toMatch(/^Set the model of worker\.\n/);
 });

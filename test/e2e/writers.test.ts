@@ -7,6 +7,7 @@ import {
   idsIn,
   inBackground,
   latch,
+  onRun,
   project,
   read,
   runsTool,
@@ -18,11 +19,6 @@ import {
 import { call } from "../support/scripted-model.ts";
 
 const edit = (oldText, newText) => call("edit", { path: "src/a.txt", edits: [{ oldText, newText }] });
-const onRun =
-  (action, index = 0) =>
-  ({ results }) =>
-    runsTool(action, idsIn(results[0])[index]);
-
 test("writers with disjoint scopes run at once, and each has only its own changes", async () => {
   const meet = (mine, theirs) =>
     bash(`touch ${mine}/here; for _ in $(seq 600); do test -e ${theirs}/here && exit; sleep 0.05; done; exit 1`);
@@ -191,11 +187,11 @@ test("attempts in worktrees run at once on the uncommitted work, and nothing lan
         delegate(...["a", "b", "c"].map((name) => worker(name, { worktree: true }))),
         (request) => {
           expect(box.git("status", "--short")).toBe("?? other/");
-          return onRun("land", 0)(request);
+          return onRun("land", undefined, 0)(request);
         },
-        onRun("land", 1),
-        onRun("land", 2),
-        onRun("undo", 2),
+        onRun("land", undefined, 1),
+        onRun("land", undefined, 2),
+        onRun("undo", undefined, 2),
       ],
       a: attempt("sed -i s/one/A/ src/a.txt"),
       b: attempt("sed -i s/one/B/ src/a.txt; echo b > src/b.txt"),
@@ -235,7 +231,7 @@ test("a worktree task builds on the unlanded one that it comes after, and a resu
         worker("a", { id: "a", worktree: true }),
         worker("b", { after: ["a"], worktree: true, verify: "test -f src/first" }),
       ),
-      onRun("land", 1),
+      onRun("land", undefined, 1),
       ({ results }) => runsTool("resume", idsIn(results[0])[0], "More."),
       ({ results }) => ({
         calls: [idsIn(results[2])[0], idsIn(results[0])[1]].flatMap((id) => runsTool("land", id).calls),

@@ -18,6 +18,11 @@ const WORKER =
 export const delegate = (...tasks) => call("delegate", { tasks });
 export const inBackground = (...tasks) => call("delegate", { tasks, background: true });
 export const runsTool = (action, id, text) => call("delegate_runs", { action, id, text });
+/** A reply of the parent that acts on a run of its first result. */
+export const onRun =
+  (action, text, index = 0) =>
+  ({ results }) =>
+    runsTool(action, idsIn(results[0])[index], text);
 /** The scripted model knows the child of these tasks as `name`. */
 export const explorer = (name, more = {}) => ({ agent: "explore", task: `[[${name}]] Look.`, ...more });
 export const worker = (name, more = {}) => ({

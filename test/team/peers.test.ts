@@ -40,7 +40,7 @@ test.each([
 });
 
 test.each([
-  ["channel: local, agents: [a, gone]", /delegate.yaml: peer_groups.g: There is no agent gone.*take gone out/],
+  ["channel: local, agents: [a, gone]", /delegate.yaml: peer_groups.g: there is no agent gone.*take gone out/],
   ["channel: local, agents: [explore]", /explore does not listen on local. Add it to `channels` in .*explore.md/],
   ["channel: local, agents: [theirs]", /theirs.md is not trusted. Run `pi-delegate trust`/],
   ["channel: telegram.prod, agents: [a]", /no channel telegram.prod.*one of: local, telegram/],

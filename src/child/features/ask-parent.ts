@@ -1,7 +1,7 @@
 import type { Job } from "../../dispatch/life.ts";
-import { abortable } from "../../os/waiting.ts";
 import { duration } from "../../text/figures.ts";
-import { type Addition, strings } from "../kit.ts";
+import type { Addition } from "../kit.ts";
+import { strings } from "../parameters.ts";
 
 /** Lets a background child put a question to its parent, who answers by steering it. */
 export function askParent({ run, plan }: Job): Addition | undefined {
@@ -17,10 +17,7 @@ export function askParent({ run, plan }: Job): Addition | undefined {
     const timer = setTimeout(answer, timeoutMs);
     run.question = { text, answer };
     try {
-      const reply = await run.waitFor((say) => {
-        say("waiting for an answer");
-        return abortable(promise, run.signal);
-      });
+      const reply = await run.waitFor("waiting for an answer", promise);
       if (reply !== undefined) return `The parent answers: ${reply}`;
       run.note(`its question got no answer within ${duration(timeoutMs)} (limits.ask_timeout_s)`);
       return "No answer came. Go on with your best judgement, and say in your answer what you assumed.";

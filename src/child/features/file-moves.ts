@@ -1,5 +1,6 @@
 import type { Job } from "../../dispatch/life.ts";
-import { type Addition, strings } from "../kit.ts";
+import type { Addition } from "../kit.ts";
+import { strings } from "../parameters.ts";
 import type { Workbench } from "../workbench.ts";
 
 /** A gated way to delete and rename, for a writer whose bash cannot. */

@@ -41,7 +41,11 @@ export async function loadOwnExtensions(spec: ChildSpec, around: Surroundings): 
     settingsManager: sdk.SettingsManager.inMemory(),
     additionalExtensionPaths: policy.extensions.map((name) => locateExtension(name, places, around)),
     extensionFactories: servers.length > 0 ? mcp : [],
-    ...{ noExtensions: true, noSkills: true, noPromptTemplates: true, noThemes: true, noContextFiles: true },
+    noExtensions: true,
+    noSkills: true,
+    noPromptTemplates: true,
+    noThemes: true,
+    noContextFiles: true,
   });
   await loader.reload();
   const loaded = loader.getExtensions();

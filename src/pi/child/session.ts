@@ -92,7 +92,11 @@ export async function startChild(spec: ChildSpec, around: Surroundings): Promise
 function settingsFor({ policy: { compaction } }: ChildSpec, parent: PiSettings): PiSettings {
   const { transport, thinkingBudgets, images, httpIdleTimeoutMs, websocketConnectTimeoutMs } = parent;
   return {
-    ...{ transport, thinkingBudgets, images, httpIdleTimeoutMs, websocketConnectTimeoutMs },
+    transport,
+    thinkingBudgets,
+    images,
+    httpIdleTimeoutMs,
+    websocketConnectTimeoutMs,
     retry: { enabled: false },
     cacheWarming: "off",
     steeringMode: "all",

@@ -4,6 +4,7 @@ import { addAgent, type Edit, removeAgent, setDefaultAgent, setEnabled, setModel
 import { Problem } from "../../config/problem.ts";
 import type { Project } from "../../config/project.ts";
 import { table } from "../../text/table.ts";
+import type { Parent } from "../parent/parent.ts";
 import { choice, type Subcommand } from "./subcommand.ts";
 
 const MAX_LISTED = 60;
@@ -11,7 +12,7 @@ const MAX_LISTED = 60;
 const done = ({ message, files }: Edit): string => [message, ...files].join("\n");
 
 /** Each is given the rest of the line. A name may hold spaces, so a second argument is the last word. */
-const ACTIONS: Record<string, (project: Project, rest: string) => string | Promise<string>> = {
+const ACTIONS: Record<string, (project: Project, rest: string, parent: Parent) => string | Promise<string>> = {
   list(project) {
     const agents = listAgents(project);
     const more = agents.length > MAX_LISTED ? [`${agents.length - MAX_LISTED} more; use /delegate agents search.`] : [];
@@ -39,10 +40,10 @@ const ACTIONS: Record<string, (project: Project, rest: string) => string | Promi
   enable: (project, name) => done(setEnabled(project, name, true)),
   disable: (project, name) => done(setEnabled(project, name, false)),
   "set-default": (project, name) => done(setDefaultAgent(project, name)),
-  "set-model"(project, rest) {
+  "set-model"(project, rest, parent) {
     const [, name, model] = rest.match(/^(.+?)\s+(\S+)$/) ?? [];
     if (!name || !model) throw new Problem("Usage: /delegate agents set-model <name> <model>");
-    return done(setModel(project, name, model));
+    return done(setModel(project, name, { model, models: parent.host().models }));
   },
 };
 
@@ -52,7 +53,7 @@ export const agentsSubcommand: Subcommand = {
     const [, word = "", rest = ""] = typed.match(/^(\S*)\s*(.*)$/s) ?? [];
     const action = Object.hasOwn(ACTIONS, word || "list") ? ACTIONS[word || "list"] : undefined;
     if (!action) throw new Problem(`Usage: /delegate agents ${Object.keys(ACTIONS).join("|")}`);
-    return action(parent.project(), rest);
+    return action(parent.project(), rest, parent);
   },
   complete(parent, [action, name]) {
     if (action === undefined) return Object.keys(ACTIONS).map((word) => choice(word));

@@ -1,7 +1,8 @@
 import type { ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
+import { usableAgent } from "../../cards/lookup.ts";
 import { agentKey, type Card } from "../../cards/schema.ts";
 import { Problem } from "../../config/problem.ts";
-import { candidates, chooseLead, enabledAgent } from "../../team/lead.ts";
+import { candidates, chooseLead } from "../../team/lead.ts";
 import { messageOf, oneLine } from "../../text/plain.ts";
 import { type Choice, SEAT_ENTRY } from "../parent/declarations.ts";
 import type { Parent } from "../parent/parent.ts";
@@ -68,7 +69,7 @@ export class Seat {
     if (!wanted) return undefined;
     await ctx.waitForIdle();
     if (agentKey(wanted) === NO_AGENT && !project.discovery.agents.has(NO_AGENT)) return this.#vacate(ctx);
-    const card = enabledAgent(project, wanted);
+    const card = usableAgent(project, wanted);
     await this.#seat(card, false, true);
     return `${card.name} now leads this session.`;
   }

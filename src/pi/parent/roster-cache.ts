@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { PACKAGE_DIR, type Places } from "../../config/places.ts";
 import { FORMAT, readState } from "../../config/state-file.ts";
 import { saveJson, textIfPresent } from "../../os/files.ts";
+import { versionOf } from "../../os/paths.ts";
 
 interface Saved {
   format: number;
@@ -14,7 +15,7 @@ interface Saved {
 
 function stampOf(path: string): string {
   const stats = statSync(path, { throwIfNoEntry: false });
-  return stats ? `${stats.ino} ${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}` : "";
+  return stats ? versionOf(stats) : "";
 }
 
 /**

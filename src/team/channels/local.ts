@@ -1,10 +1,10 @@
-import { guardrails } from "../../child/features/guardrails.ts";
-import { type Addition, strings } from "../../child/kit.ts";
+import { guardrails } from "../../child/features/all.ts";
+import type { Addition } from "../../child/kit.ts";
+import { strings } from "../../child/parameters.ts";
 import type { Workbench } from "../../child/workbench.ts";
 import type { OwnTool } from "../../dispatch/host.ts";
 import type { Job } from "../../dispatch/life.ts";
 import type { Run } from "../../dispatch/run.ts";
-import { abortable } from "../../os/waiting.ts";
 import { blocked } from "../../runs/status.ts";
 import { duration } from "../../text/figures.ts";
 import { literal } from "../../text/plain.ts";
@@ -116,10 +116,7 @@ function waitTool(job: Job, reach: Reach): OwnTool {
     onChange();
     call.engine.on("change", onChange);
     try {
-      return await run.waitFor((say) => {
-        say("waiting for a message");
-        return abortable(promise, run.signal);
-      });
+      return await run.waitFor("waiting for a message", promise);
     } finally {
       clearTimeout(timer);
       mailbox.off("letter", onLetter);

@@ -1,4 +1,5 @@
-import { type Addition, strings } from "../../child/kit.ts";
+import type { Addition } from "../../child/kit.ts";
+import { strings } from "../../child/parameters.ts";
 import type { OwnTool } from "../../dispatch/host.ts";
 import type { Run } from "../../dispatch/run.ts";
 import { Denial } from "../../gates/denial.ts";

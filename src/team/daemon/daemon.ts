@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Places } from "../../config/places.ts";
-import { Problem } from "../../config/problem.ts";
+import { attempt, Problem } from "../../config/problem.ts";
 import { loadProject, type Project } from "../../config/project.ts";
 import { Engine } from "../../dispatch/engine.ts";
 import type { Host } from "../../dispatch/host.ts";
@@ -108,16 +108,12 @@ export class Daemon {
   /** A half-made edit must neither admit anyone nor cost a message. */
   readonly #project = async (): Promise<Project> => {
     for (;;) {
-      try {
-        const project = soundProject(this.#options.places);
-        this.#complaint = "";
-        return project;
-      } catch (error) {
-        if (!(error instanceof Problem)) throw error;
-        if (this.#complaint !== error.message) this.#log(`messages wait until this is fixed: ${error.message}`);
-        this.#complaint = error.message;
-        await sleep(RELOAD_MS, undefined, { signal: this.#stopping.signal });
-      }
+      const project = attempt(() => soundProject(this.#options.places));
+      const complaint = project instanceof Problem ? project.message : "";
+      if (complaint && complaint !== this.#complaint) this.#log(`messages wait until this is fixed: ${complaint}`);
+      this.#complaint = complaint;
+      if (!(project instanceof Problem)) return project;
+      await sleep(RELOAD_MS, undefined, { signal: this.#stopping.signal });
     }
   };
 }

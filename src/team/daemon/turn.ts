@@ -1,9 +1,8 @@
-import { policyOf } from "../../cards/resolve.ts";
+import { policyOf, toolsOf } from "../../cards/resolve.ts";
 import type { Card } from "../../cards/schema.ts";
-import { guardrails } from "../../child/features/guardrails.ts";
+import { guardrails } from "../../child/features/all.ts";
 import type { Feature } from "../../child/kit.ts";
 import type { Project } from "../../config/project.ts";
-import { BUILT_IN_TOOLS } from "../../config/tool-names.ts";
 import { Call } from "../../dispatch/call.ts";
 import type { Run } from "../../dispatch/run.ts";
 import { literal } from "../../text/plain.ts";
@@ -33,7 +32,7 @@ export function startTurn(station: Station, project: Project, request: Request):
 /** A writer that was given no paths would be blocked. It can still talk, and write in a workspace if it has one. */
 function withoutScope(card: Card, project: Project): Card {
   if (policyOf(card, project).policy.workspace.enabled) return card;
-  return { ...card, tools: (card.tools ?? BUILT_IN_TOOLS).filter((tool) => tool !== "edit" && tool !== "write") };
+  return { ...card, tools: toolsOf(card, ["edit", "write"]) };
 }
 
 function inChat({ bot, inbox, rate, log, conceal }: Station, request: Request): Feature {

@@ -1,4 +1,4 @@
-import { Problem } from "../../config/problem.ts";
+import { attempt, Problem, unlessProblem } from "../../config/problem.ts";
 import type { Project } from "../../config/project.ts";
 import { literal } from "../../text/plain.ts";
 import { addressOf, granted, grantProblem, type Member, memberOf } from "../grants.ts";
@@ -36,26 +36,23 @@ export function checkBackend({ project, card, policy }: Member, address: Address
 /** What would stop an agent from running, for any user. Each line starts with the file at fault. */
 export function teamProblems(project: Project): string[] {
   const problems = new Set<string>();
-  const attempt = <Value>(check: () => Value, report = true): Value | undefined => {
-    try {
-      return check();
-    } catch (error) {
-      if (!(error instanceof Problem)) throw error;
-      if (report) problems.add(error.message);
-      return undefined;
-    }
+  const noting = <Value>(check: () => Value): Value | undefined => {
+    const result = attempt(check);
+    if (!(result instanceof Problem)) return result;
+    problems.add(result.message);
+    return undefined;
   };
-  const users = new Set(attempt(() => allAddresses(project.places.stateDir))?.map(({ user }) => user));
+  const users = new Set(noting(() => allAddresses(project.places.stateDir))?.map(({ user }) => user));
   for (const card of project.discovery.agents.values()) {
     // A policy that does not resolve is reported with the cards.
-    const member = card.enabled && attempt(() => memberOf(project, card), false);
+    const member = card.enabled && unlessProblem(() => memberOf(project, card));
     if (!member) continue;
-    attempt(() => memorySources(member));
-    if (member.policy.workspace.enabled) attempt(() => granted(member, "access"));
+    noting(() => memorySources(member));
+    if (member.policy.workspace.enabled) noting(() => granted(member, "access"));
     if (member.policy.memory.backend === "none") continue;
     for (const user of users)
       for (const flavour of new Set([undefined, project.flavour?.name]))
-        attempt(() => checkBackend(member, addressOf(member, user, flavour)));
+        noting(() => checkBackend(member, addressOf(member, user, flavour)));
   }
   return [...problems];
 }

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { entryAt } from "../../os/paths.ts";
+import { entryAt, versionOf } from "../../os/paths.ts";
 import { walk } from "../../os/walk.ts";
 import { literal } from "../../text/plain.ts";
 
@@ -12,7 +12,7 @@ export async function listingOf(folder: string): Promise<Listing> {
     level.flatMap(([path, entry]) => {
       if (entry.isDirectory()) return path;
       const stats = entryAt(join(folder, path));
-      if (stats) listing.set(path, `${stats.ino} ${stats.size} ${stats.ctimeMs}`);
+      if (stats) listing.set(path, versionOf(stats));
       return [];
     }),
   );

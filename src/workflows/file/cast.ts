@@ -1,11 +1,11 @@
+import { usableAgent } from "../../cards/lookup.ts";
 import { policyOf } from "../../cards/resolve.ts";
-import { canWrite, enabledAgents } from "../../cards/roster.ts";
+import { canWrite } from "../../cards/roster.ts";
 import { agentKey, type Card } from "../../cards/schema.ts";
 import { Problem } from "../../config/problem.ts";
 import type { Project } from "../../config/project.ts";
 import type { Guardrail } from "../../config/sections/guardrails.ts";
 import type { Sections } from "../../config/sections.ts";
-import { noSuch } from "./graph.ts";
 import type { Workflow } from "./load.ts";
 import type { Seat, WorkflowSpec } from "./schema.ts";
 
@@ -18,21 +18,12 @@ export function inlineAgent({ agent }: Seat, { spec: { agents = {} } }: Workflow
   return agent === undefined ? {} : Object.hasOwn(agents, agent) ? agents[agent] : undefined;
 }
 
-export function findCard(name: string, { discovery }: Project, others: string[] = []): Card {
-  const card = discovery.agents.get(agentKey(name));
-  if (card?.enabled) return card;
-  const broken = discovery.broken.get(agentKey(name));
-  if (broken) throw new Problem(`the card ${name} is broken: ${broken.message}`);
-  if (card) throw new Problem(`${card.name} is disabled. The user can run \`pi-delegate agents enable\`.`);
-  throw new Problem(noSuch("agent", name, [...others, ...enabledAgents(discovery).map((other) => other.name)]));
-}
-
 /** The card for a seat, less an inline agent's prompt, which is a template. */
 export function agentOf(seat: Seat, workflow: Workflow, project: Project): Card {
   const inline = inlineAgent(seat, workflow);
   const card = inline
     ? inlineCard(inline, seat, workflow)
-    : findCard(seat.agent ?? "", project, Object.keys(workflow.spec.agents ?? {}));
+    : usableAgent(project, seat.agent, Object.keys(workflow.spec.agents ?? {}));
   if (canWrite(card.tools) && !seat.allowed_paths)
     throw new Problem(`${seat.agent} can edit or write, so it needs \`allowed_paths\`, such as [src].`);
   return seated(card, seat, workflow, project);
@@ -62,8 +53,17 @@ function inlineCard(agent: Inline, { agent: name }: Seat, workflow: Workflow): C
   return {
     // Approvals and memory go by name, so it must not pass for a card.
     name: agentKey(`${workflow.name}:${name ?? "swrm"}`),
-    ...{ description, tools, thinking, output, origin, prompt: "", enabled: true, diagnostics: [] },
-    ...{ file: origin.file, files: [origin], sources: {} },
+    description,
+    tools,
+    thinking,
+    output,
+    origin,
+    prompt: "",
+    enabled: true,
+    diagnostics: [],
+    file: origin.file,
+    files: [origin],
+    sources: {},
     model: modelOf(agent),
     provider: agent.model ? undefined : agent.provider,
     layers: [{ origin, sections: { ...(guardrails && { guardrails }), ...(limits && { limits }) } }],

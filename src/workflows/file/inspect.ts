@@ -1,6 +1,6 @@
 import type { TrustRequest } from "../../cards/consent.ts";
 import { policyOf } from "../../cards/resolve.ts";
-import { Problem } from "../../config/problem.ts";
+import { attempt, Problem } from "../../config/problem.ts";
 import type { Project } from "../../config/project.ts";
 import { isBorrowed } from "../../gates/tools.ts";
 import { count } from "../../text/figures.ts";
@@ -21,19 +21,10 @@ export function loadForUser(wanted: string, project: Project): Workflow {
   return loadWorkflow(wanted, project, chosenFile(wanted, project));
 }
 
-function tryToLoad(wanted: string, project: Project): Workflow | Problem {
-  try {
-    return loadForUser(wanted, project);
-  } catch (error) {
-    if (error instanceof Problem) return error;
-    throw error;
-  }
-}
-
 /** Checks those named, or all that are saved. */
 export function inspect(project: Project, names: string[] = []): Inspection[] {
   return (names.length > 0 ? names : workflowNames(project.places)).map((name) => {
-    const workflow = tryToLoad(name, project);
+    const workflow = attempt(() => loadForUser(name, project));
     if (workflow instanceof Problem)
       return { name, file: savedWorkflows(project.places).get(name)?.path, valid: false, error: workflow.message };
     const pending = requestsOf(workflow, project).filter(({ granted }) => !granted);
@@ -61,7 +52,7 @@ export function verdictLine(entry: Inspection): string {
 
 /** What the saved workflows ask for that a project's file has only with trust. */
 export function workflowTrustRequests(project: Project): TrustRequest[] {
-  const all = workflowNames(project.places).map((name) => tryToLoad(name, project));
+  const all = workflowNames(project.places).map((name) => attempt(() => loadForUser(name, project)));
   const requests = all.flatMap((workflow) => (workflow instanceof Problem ? [] : requestsOf(workflow, project)));
   return [...new Map(requests.map((request) => [request.origin.file, request])).values()];
 }

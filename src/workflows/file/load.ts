@@ -90,7 +90,13 @@ function readWorkflow({ path, layer }: WorkflowFile): Workflow {
   const workflow: Workflow = {
     name: basename(path).replace(YAML_ENDING, ""),
     origin: { layer, file: path, hash: file.hash },
-    ...{ source, spec, nodes, reads: [], subs: new Map(), depth: 0, size: withInner(nodes).length },
+    source,
+    spec,
+    nodes,
+    reads: [],
+    subs: new Map(),
+    depth: 0,
+    size: withInner(nodes).length,
   };
   check(workflow);
   return workflow;

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { PACKAGE_DIR, type Places } from "../../config/places.ts";
+import { homesOf, type Places } from "../../config/places.ts";
 import type { Layer } from "../../config/sections.ts";
 import { namesIn } from "../../os/files.ts";
 
@@ -11,13 +11,8 @@ export interface WorkflowFile {
 }
 
 /** Later folders win. */
-export function workflowFolders({ agentDir, projectDir }: Places): WorkflowFile[] {
-  const homes: [Layer, string | undefined][] = [
-    ["bundled", PACKAGE_DIR],
-    ["user", agentDir],
-    ["project", projectDir],
-  ];
-  return homes.flatMap(([layer, home]) => (home ? { layer, path: join(home, "workflows") } : []));
+export function workflowFolders(places: Places): WorkflowFile[] {
+  return homesOf(places).map(({ layer, home }) => ({ layer, path: join(home, "workflows") }));
 }
 
 /** By lower-case name. No file is opened. */

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { plainShape } from "../../cards/schema.ts";
 import { jsonSchema } from "../../config/json-schema.ts";
-import { Problem } from "../../config/problem.ts";
+import { attempt, Problem } from "../../config/problem.ts";
 import { guardrails } from "../../config/sections/guardrails.ts";
 import { limits, spendShape } from "../../config/sections/limits.ts";
 import { listOf, oneOrMany, seconds, section, strict, words, yesOrNo } from "../../config/shapes.ts";
@@ -21,13 +21,10 @@ const text = z.union(
 
 function parsed<Parsed>(Kind: new (text: string) => Parsed) {
   return text.transform((value, { issues }) => {
-    try {
-      return new Kind(String(value));
-    } catch (error) {
-      if (!(error instanceof Problem)) throw error;
-      issues.push({ code: "custom", message: error.message, input: value });
-      return z.NEVER;
-    }
+    const result = attempt(() => new Kind(String(value)));
+    if (!(result instanceof Problem)) return result;
+    issues.push({ code: "custom", message: result.message, input: value });
+    return z.NEVER;
   });
 }
 

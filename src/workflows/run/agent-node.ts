@@ -54,7 +54,9 @@ function taskOf(seat: Seat, { scope, input, workflow, call, run }: Step): Task {
     task: text || "Begin.",
     allowed_paths: seat.allowed_paths?.flatMap((path) => path.value(scope.lookup)),
     verify: seat.verify?.render(scope.lookup),
-    ...{ model: modelOf(seat), output: seat.output, worktree: seat.worktree },
+    model: modelOf(seat),
+    output: seat.output,
+    worktree: seat.worktree,
     ...(isTrusted && { read_paths: seat.read_paths, fork: seat.fork }),
   });
 }

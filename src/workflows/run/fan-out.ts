@@ -1,10 +1,11 @@
 import PQueue from "p-queue";
+import { usableAgent } from "../../cards/lookup.ts";
 import { Problem } from "../../config/problem.ts";
 import { inOrder } from "../../dispatch/graph.ts";
 import { MAX_TASKS, parseTask, type Task } from "../../dispatch/task.ts";
 import { parseJson } from "../../text/json.ts";
 import { literal, oneLine } from "../../text/plain.ts";
-import { findCard, seated } from "../file/cast.ts";
+import { seated } from "../file/cast.ts";
 import { type Node, noSuch } from "../file/graph.ts";
 import type { Seat, SpecOf, SwrmSpec } from "../file/schema.ts";
 import { type Template, textOf } from "../file/template.ts";
@@ -175,15 +176,11 @@ function taskParts(list: unknown[], spec: SpecOf<"factory">, step: Step): Part[]
   if (stuck.length > 0) throw new Problem("the tasks' `after` goes round in a cycle");
   const shared = evidenceFor(spec, step);
   return order.map(({ after, ...task }) => {
-    const card = seated(
-      findCard(task.agent ?? project.settings.defaultAgent ?? "", project),
-      spec,
-      step.workflow,
-      project,
-    );
+    const card = seated(usableAgent(project, task.agent), spec, step.workflow, project);
     const given = (earlier: Product[]) => [...shared, ...step.members.read(earlier.flatMap(({ runs = [] }) => runs))];
     return {
-      ...{ id: task.id, after },
+      id: task.id,
+      after,
       work: (own, earlier) => runMember(own, () => ({ task, card, given: given(earlier) }), spec.max_tokens_per_call),
     };
   });

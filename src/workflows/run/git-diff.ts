@@ -5,11 +5,12 @@ import { BUILT_IN_POLICY } from "../../config/sections.ts";
 import { PathGate } from "../../gates/path-gate.ts";
 import { Scope } from "../../gates/scope.ts";
 import { git, isRepoRoot } from "../../os/git.ts";
-import { some } from "../../text/figures.ts";
+import { literals } from "../../text/figures.ts";
 import { literal } from "../../text/plain.ts";
 
 const MAX_BYTES = 200 * 1024;
 const MAX_FILES = 500;
+const MAX_NAMED = 30;
 const DIFF = [
   "diff",
   "--no-color",
@@ -64,13 +65,8 @@ export async function currentDiff(places: Places, { base, deny, warn }: DiffOpti
       else diff += part;
     }
   }
-  const names = (paths: string[]): string =>
-    some(
-      paths.map((path) => literal(path)),
-      30,
-    );
-  if (hidden.length > 0) warn(`git.diff leaves out files that agents may not read: ${names(hidden)}`);
+  if (hidden.length > 0) warn(`git.diff leaves out files that agents may not read: ${literals(hidden, MAX_NAMED)}`);
   if (cut.length === 0) return diff;
-  warn(`git.diff is too large, and only names these files: ${names(cut)}`);
-  return `${diff}\nAlso changed, but too large to show: ${names(cut)}\n`;
+  warn(`git.diff is too large, and only names these files: ${literals(cut, MAX_NAMED)}`);
+  return `${diff}\nAlso changed, but too large to show: ${literals(cut, MAX_NAMED)}\n`;
 }

@@ -41,10 +41,7 @@ async function ask(spec: SpecOf<"human">, step: Step): Promise<string> {
   try {
     const either = AbortSignal.any([signal, expiry.signal]);
     const reply = host.ask?.(question, either);
-    const answer = await run.waitFor(async (say) => {
-      if (reply) say(`waiting for the user at ${labelOf(step)}`);
-      return reply && abortable(reply, either);
-    });
+    const answer = reply && (await run.waitFor(`waiting for the user at ${labelOf(step)}`, abortable(reply, either)));
     if (answer === undefined) throw new Question(step, question);
     return answer.trim();
   } catch (error) {

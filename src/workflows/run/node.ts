@@ -1,4 +1,4 @@
-import { Problem } from "../../config/problem.ts";
+import { attempt, Problem } from "../../config/problem.ts";
 import { count } from "../../text/figures.ts";
 import { literal } from "../../text/plain.ts";
 import type { Expression } from "../file/expression.ts";
@@ -38,13 +38,9 @@ export function skipped(node: Node): Result {
 
 /** A condition that cannot be worked out does not hold. */
 export function holds(condition: Expression, { scope, run }: Step, where: string): boolean {
-  try {
-    return condition.holds(scope.lookup);
-  } catch (error) {
-    if (!(error instanceof Problem)) throw error;
-    run.warn(`the condition of ${where} was taken as false: ${error.message}`);
-    return false;
-  }
+  const verdict = attempt(() => condition.holds(scope.lookup));
+  if (verdict instanceof Problem) run.warn(`the condition of ${where} was taken as false: ${verdict.message}`);
+  return verdict === true;
 }
 
 function perform(node: Node, step: Step): Promise<Product> {

@@ -31,7 +31,11 @@ export async function play(workflow: Workflow, given: Record<string, unknown>, a
   });
   const { inner, ...product } = await walk(workflow.nodes, {
     ...around,
-    ...{ workflow, scope, input: textOf(inputs.message).trim(), from: [], retry: undefined },
+    workflow,
+    scope,
+    input: textOf(inputs.message).trim(),
+    from: [],
+    retry: undefined,
     budgets: [...around.budgets, ...budgets],
     signal: AbortSignal.any([around.signal, halt.signal]),
   }).finally(() => budgets.map((budget) => budget[Symbol.dispose]()));

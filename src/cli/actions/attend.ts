@@ -1,16 +1,16 @@
-import { loadProject } from "../config/project.ts";
-import { Call } from "../dispatch/call.ts";
-import type { Run } from "../dispatch/run.ts";
-import { evidenceOf, withMembers } from "../evidence/evidence.ts";
-import { formatAll } from "../evidence/format.ts";
-import { openPi } from "../pi/standalone.ts";
-import { elapsed, type RunRecord, saidNoShip } from "../runs/record.ts";
-import { recover } from "../runs/recovery.ts";
-import { THINKING } from "../runs/status.ts";
-import { duration } from "../text/figures.ts";
-import { oneLine } from "../text/plain.ts";
+import { loadProject } from "../../config/project.ts";
+import { Call } from "../../dispatch/call.ts";
+import type { Run } from "../../dispatch/run.ts";
+import { evidenceOf, withMembers } from "../../evidence/evidence.ts";
+import { formatAll } from "../../evidence/format.ts";
+import { openPi } from "../../pi/standalone.ts";
+import { elapsed, type RunRecord, saidNoShip } from "../../runs/record.ts";
+import { recover } from "../../runs/recovery.ts";
+import { THINKING } from "../../runs/status.ts";
+import { duration } from "../../text/figures.ts";
+import { oneLine } from "../../text/plain.ts";
+import { inShellTerms, type JsonFlag, print } from "../output.ts";
 import { terminalDialogs } from "./dialogs.ts";
-import { inShellTerms, type JsonFlag, print } from "./output.ts";
 
 export interface CallFlags extends JsonFlag {
   flavour?: string;

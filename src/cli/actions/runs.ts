@@ -1,22 +1,23 @@
 import { readFileSync, writeFileSync } from "node:fs";
-import { readable } from "../changes/readable.ts";
-import { locate } from "../config/places.ts";
-import { Problem } from "../config/problem.ts";
-import { loadSettings } from "../config/settings.ts";
-import { Engine } from "../dispatch/engine.ts";
-import { endedRun, landRun, type Settlement, undoRun } from "../dispatch/settle.ts";
-import { evidenceOf, factsOf } from "../evidence/evidence.ts";
-import { formatAll, formatList } from "../evidence/format.ts";
-import { type Exhibit, page } from "../evidence/page.ts";
-import { textIfPresent } from "../os/files.ts";
-import { prune as pruneStore } from "../runs/prune.ts";
-import type { RunRecord } from "../runs/record.ts";
-import { recover } from "../runs/recovery.ts";
-import { type Listing, RUN_ID, type Store } from "../runs/store.ts";
-import { readTranscript, type Step } from "../runs/transcript.ts";
-import { count } from "../text/figures.ts";
-import { plain } from "../text/plain.ts";
-import { inShellTerms, type JsonFlag, print } from "./output.ts";
+import { readable } from "../../changes/readable.ts";
+import { locate } from "../../config/places.ts";
+import { Problem } from "../../config/problem.ts";
+import { loadSettings } from "../../config/settings.ts";
+import { Engine } from "../../dispatch/engine.ts";
+import { endedRun, landRun, type Settlement, undoRun } from "../../dispatch/settle.ts";
+import type { Evidence } from "../../evidence/evidence.ts";
+import { evidenceOf, factsOf, withMembers } from "../../evidence/evidence.ts";
+import { formatAll, formatList } from "../../evidence/format.ts";
+import { type Exhibit, page } from "../../evidence/page.ts";
+import { textIfPresent } from "../../os/files.ts";
+import { prune as pruneStore } from "../../runs/prune.ts";
+import type { RunRecord } from "../../runs/record.ts";
+import { recover } from "../../runs/recovery.ts";
+import { type Listing, RUN_ID, type Store } from "../../runs/store.ts";
+import { readTranscript, type Step } from "../../runs/transcript.ts";
+import { count } from "../../text/figures.ts";
+import { plain } from "../../text/plain.ts";
+import { inShellTerms, type JsonFlag, print } from "../output.ts";
 
 interface Selection extends JsonFlag {
   all?: boolean;
@@ -53,7 +54,7 @@ export async function list(flags: Selection): Promise<void> {
 
 export async function show(id: string, flags: JsonFlag & { transcript?: boolean }): Promise<void> {
   const { store } = await openEngine();
-  const runs = evidenceOf([store.require(id)], store);
+  const runs = evidenceOf(withMembers([store.require(id)], store), store);
   const transcript = flags.transcript ? readTranscript(store.fileOf(id, "transcript")) : undefined;
   const step = ({ kind, tool, text }: Step): string =>
     `${[kind, tool].filter(Boolean).join(" ")}:\n${text.replace(/^/gm, "    ")}`;
@@ -130,11 +131,11 @@ export async function exportRuns(ids: string[], flags: Selection & { html?: stri
 }
 
 function exhibit(record: RunRecord, store: Store): Exhibit {
-  const [evidence] = evidenceOf([record], store);
+  const evidence = evidenceOf([record], store)[0] as Evidence;
   const { task, createdAt, startedAt } = record;
   const diff = readable(textIfPresent(store.fileOf(record.id, "patch")) ?? "");
   return {
-    ...(evidence as NonNullable<typeof evidence>),
+    ...evidence,
     task: task.task,
     createdAt,
     startedAt,

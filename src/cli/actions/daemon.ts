@@ -1,9 +1,9 @@
-import { Problem } from "../config/problem.ts";
-import { openPi } from "../pi/standalone.ts";
-import { Daemon } from "../team/daemon/daemon.ts";
-import type { Log } from "../team/daemon/station.ts";
-import { oneLine } from "../text/plain.ts";
-import type { DaemonFlags } from "./daemon.ts";
+import { Problem } from "../../config/problem.ts";
+import { openPi } from "../../pi/standalone.ts";
+import { Daemon } from "../../team/daemon/daemon.ts";
+import type { Log } from "../../team/daemon/station.ts";
+import { oneLine } from "../../text/plain.ts";
+import type { DaemonFlags } from "../daemon.ts";
 
 const MAX_LINE_LENGTH = 4000;
 

@@ -1,20 +1,26 @@
 import { spawn } from "node:child_process";
 import { hash } from "node:crypto";
 import { once } from "node:events";
-import { userInfo } from "node:os";
 import { join } from "node:path";
 import which from "which";
-import { discoverFlavours } from "../config/flavours.ts";
-import { locate, type Places } from "../config/places.ts";
-import { FileProblem, Problem } from "../config/problem.ts";
-import { loadProject } from "../config/project.ts";
-import { FORMAT, readState } from "../config/state-file.ts";
-import { saveJson } from "../os/files.ts";
-import { USER_VARIABLE } from "../pi/parent/declarations.ts";
-import { candidates, chooseLead } from "../team/lead.ts";
-import { oneLine, plain } from "../text/plain.ts";
-import type { ChatFlags } from "./chat.ts";
-import { print } from "./output.ts";
+import { discoverFlavours } from "../../config/flavours.ts";
+import { locate, type Places } from "../../config/places.ts";
+import { FileProblem, Problem } from "../../config/problem.ts";
+import { loadProject } from "../../config/project.ts";
+import { FORMAT, readState } from "../../config/state-file.ts";
+import { saveJson } from "../../os/files.ts";
+import { USER_VARIABLE } from "../../pi/parent/declarations.ts";
+import { candidates, chooseLead } from "../../team/lead.ts";
+import { osUser } from "../../team/owner.ts";
+import { oneLine, plain } from "../../text/plain.ts";
+import type { JsonFlag } from "../output.ts";
+import { print } from "../output.ts";
+
+interface ChatFlags extends JsonFlag {
+  flavour?: string;
+  agent?: string;
+  user?: string;
+}
 
 const NO_FLAVOUR = "none";
 
@@ -37,14 +43,13 @@ export async function chat(piArguments: string[], flags: ChatFlags): Promise<voi
     piArguments.some((word) => /^(-p|--print|--mode)$/.test(word));
   const pick: Pick = async (message, options) => (isHeadless || options.length < 2 ? undefined : ask(message, options));
 
-  const osUser = userInfo().username;
   const user =
     flags.user ??
     (await pick(
       "Who is this?",
-      [...new Set([...users.keys(), osUser])].map((value) => ({ value })),
+      [...new Set([...users.keys(), osUser()])].map((value) => ({ value })),
     )) ??
-    osUser;
+    osUser();
   const chosen = flags.flavour ?? (await defaultFlavour(places, users.get(user), pick)) ?? NO_FLAVOUR;
   const project = loadProject(places, chosen === NO_FLAVOUR ? undefined : chosen);
   const flavour = project.flavour?.name;

@@ -1,14 +1,14 @@
 import { existsSync } from "node:fs";
-import { agentKey } from "../cards/schema.ts";
-import { locate } from "../config/places.ts";
-import { FORMAT } from "../config/state-file.ts";
-import { type Address, allAddresses } from "../team/memory/address.ts";
-import type { Fact } from "../team/memory/fact.ts";
-import { BACKENDS, MemoryStore, searchAll } from "../team/memory/store.ts";
-import { osUser, projectKey } from "../team/owner.ts";
-import { count } from "../text/figures.ts";
-import { literal } from "../text/plain.ts";
-import { type JsonFlag, print } from "./output.ts";
+import { agentKey } from "../../cards/schema.ts";
+import { locate } from "../../config/places.ts";
+import { FORMAT } from "../../config/state-file.ts";
+import { type Address, allAddresses } from "../../team/memory/address.ts";
+import type { Fact } from "../../team/memory/fact.ts";
+import { BACKENDS, MemoryStore, searchAll } from "../../team/memory/store.ts";
+import { osUser, projectKey } from "../../team/owner.ts";
+import { count } from "../../text/figures.ts";
+import { literal } from "../../text/plain.ts";
+import { type JsonFlag, print } from "../output.ts";
 
 export interface MemoryFlags extends JsonFlag {
   user?: string;
@@ -59,8 +59,8 @@ export function list(flags: MemoryFlags): void {
   print(flags, { stores }, () => lines.join("\n") || "No facts. See --user and --all-projects for other stores.");
 }
 
-export function search(query: string, flags: MemoryFlags): void {
-  const facts = searchAll(selected(flags), query, flags.limit ?? 0).map(({ store, fact }) => ({
+export function search(words: string[], flags: MemoryFlags): void {
+  const facts = searchAll(selected(flags), words.join(" "), flags.limit ?? 0).map(({ store, fact }) => ({
     ...fact,
     ...store.address,
   }));

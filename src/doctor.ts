@@ -1,17 +1,17 @@
-import { lintAgents } from "../cards/lint.ts";
-import { policyOf } from "../cards/resolve.ts";
-import { enabledAgents } from "../cards/roster.ts";
-import type { Places } from "../config/places.ts";
-import { loadProject, type Project } from "../config/project.ts";
-import { sandboxTrouble } from "../gates/sandbox.ts";
-import { findProgram, installCommand, type Program } from "../os/programs.ts";
-import { Catalog, type ModelSource, modelKey } from "../routing/catalog.ts";
-import { BASE_CLASSES } from "../routing/classes.ts";
-import { recentFailures } from "../routing/health.ts";
-import { route, routeClass } from "../routing/route.ts";
-import { count } from "../text/figures.ts";
-import { messageOf } from "../text/plain.ts";
-import { isAtLeast, OLDEST_NODE } from "../text/versions.ts";
+import { lintAgents } from "./cards/lint.ts";
+import { policyOf } from "./cards/resolve.ts";
+import { enabledAgents } from "./cards/roster.ts";
+import type { Places } from "./config/places.ts";
+import { unlessProblem } from "./config/problem.ts";
+import { loadProject, type Project } from "./config/project.ts";
+import { sandboxTrouble } from "./gates/sandbox.ts";
+import { findProgram, installCommand, type Program } from "./os/programs.ts";
+import { catalogOf, type ModelSource, modelKey } from "./routing/catalog.ts";
+import { BASE_CLASSES } from "./routing/classes.ts";
+import { route, routeClass } from "./routing/route.ts";
+import { count } from "./text/figures.ts";
+import { messageOf } from "./text/plain.ts";
+import { isAtLeast, OLDEST_NODE } from "./text/versions.ts";
 
 const OLDEST_PI = "1.11";
 const PROGRAMS: Program[] = ["git", "rg", "fd"];
@@ -72,14 +72,9 @@ function aboutPi(pi: PiState): Finding[] {
 
 function aboutCards(project: Project): Finding[] {
   const errors = lintAgents(project).filter(({ level }) => level === "error");
-  const untrusted = enabledAgents(project.discovery).flatMap((card) => {
-    try {
-      return policyOf(card, project).widenings.flatMap(({ origin, granted }) => (granted ? [] : origin.file));
-    } catch {
-      // It is among the errors.
-      return [];
-    }
-  });
+  const untrusted = enabledAgents(project.discovery)
+    .flatMap((card) => unlessProblem(() => policyOf(card, project))?.widenings ?? [])
+    .flatMap(({ origin, granted }) => (granted ? [] : origin.file));
   return [
     good("cards", count(enabledAgents(project.discovery).length, "agent")),
     ...errors.map(({ file, line = 1, message }) => bad("cards", `${file}:${line}: ${message}`)),
@@ -89,8 +84,8 @@ function aboutCards(project: Project): Finding[] {
   ];
 }
 
-function aboutModels({ settings, discovery, places }: Project, models: ModelSource): Finding[] {
-  const catalog = new Catalog(models, settings, () => recentFailures(places.stateDir));
+function aboutModels(project: Project, models: ModelSource): Finding[] {
+  const catalog = catalogOf(models, project);
   if (models.withCredentials().length === 0)
     return [bad("models", "pi has credentials for no model", "run pi, then /login")];
   const classes = BASE_CLASSES.map((name) => {
@@ -98,7 +93,7 @@ function aboutModels({ settings, discovery, places }: Project, models: ModelSour
     if (!routed.ok) return bad("models", routed.reason, routed.next);
     return good("models", [`${name}: ${routed.chain.map(modelKey).join(", then ")}`, ...routed.notes].join("; "));
   });
-  const pins = enabledAgents(discovery).flatMap((card) => {
+  const pins = enabledAgents(project.discovery).flatMap((card) => {
     const routed = card.model === undefined ? undefined : route({ card }, catalog);
     return routed?.ok === false ? bad("models", `${card.name}: ${routed.reason}`, routed.next) : [];
   });

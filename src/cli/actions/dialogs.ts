@@ -1,6 +1,6 @@
 import PQueue from "p-queue";
-import { APPROVALS, type Approval, type Host } from "../dispatch/host.ts";
-import { plain } from "../text/plain.ts";
+import { APPROVALS, type Approval, type Host } from "../../dispatch/host.ts";
+import { plain } from "../../text/plain.ts";
 
 const terminal = new PQueue({ concurrency: 1 });
 const output = process.stderr;

@@ -1,26 +1,25 @@
 import PQueue from "p-queue";
-import { parseDocument, stringify } from "yaml";
-import { enabledAgents } from "../cards/roster.ts";
-import { Problem } from "../config/problem.ts";
-import { loadProject, type Project } from "../config/project.ts";
-import { settingsPath } from "../config/settings.ts";
-import { makePrivateFolder, replaceFile, textIfPresent } from "../os/files.ts";
-import { realPath } from "../os/paths.ts";
-import { openPi } from "../pi/standalone.ts";
-import { Catalog, type ModelInfo, modelKey } from "../routing/catalog.ts";
-import { BASE_CLASSES, CLASS_NAMES } from "../routing/classes.ts";
-import { recentFailures, recordCheck } from "../routing/health.ts";
-import { type NoRoute, type Route, route, routeClass } from "../routing/route.ts";
-import { suggestClasses } from "../routing/suggest.ts";
-import { table } from "../text/table.ts";
-import { type JsonFlag, print } from "./output.ts";
+import { stringify } from "yaml";
+import { enabledAgents } from "../../cards/roster.ts";
+import { setInYaml } from "../../config/edit.ts";
+import { Problem } from "../../config/problem.ts";
+import { loadProject, type Project } from "../../config/project.ts";
+import { settingsPath } from "../../config/settings.ts";
+import { openPi } from "../../pi/standalone.ts";
+import { Catalog, catalogOf, type ModelInfo, modelKey } from "../../routing/catalog.ts";
+import { BASE_CLASSES, CLASS_NAMES } from "../../routing/classes.ts";
+import { recordCheck } from "../../routing/health.ts";
+import { type NoRoute, type Route, route, routeClass } from "../../routing/route.ts";
+import { suggestClasses } from "../../routing/suggest.ts";
+import { table } from "../../text/table.ts";
+import { type JsonFlag, print } from "../output.ts";
 
 const PROBES_AT_ONCE = 4;
 
 async function open(): Promise<{ project: Project; catalog: Catalog }> {
   const { host, places } = await openPi();
   const project = loadProject(places);
-  return { project, catalog: new Catalog(host.models, project.settings, () => recentFailures(places.stateDir)) };
+  return { project, catalog: catalogOf(host.models, project) };
 }
 
 function routes({ discovery }: Project, catalog: Catalog): Record<"classes" | "agents", [string, Route | NoRoute][]> {
@@ -54,17 +53,10 @@ export async function suggest(flags: JsonFlag & { write?: boolean }): Promise<vo
   const { project, catalog } = await open();
   const models = suggestClasses(catalog);
   if (!models) throw new Problem("pi has credentials for no model. Run pi, then /login.");
-  const { agentDir } = project.places;
-  const file = settingsPath(agentDir);
+  const file = settingsPath(project.places.agentDir);
   const own = project.settings.files.find(({ origin }) => origin.layer === "user")?.models ?? {};
   const written = flags.write ? BASE_CLASSES.filter((name) => !own[name]?.length) : [];
-  if (written.length > 0) {
-    const document = parseDocument(textIfPresent(file) ?? "");
-    if (!document.get("models")) document.set("models", document.createNode({}));
-    for (const name of written) document.setIn(["models", name], document.createNode(models[name], { flow: true }));
-    makePrivateFolder(agentDir);
-    replaceFile(realPath(file), document.toString());
-  }
+  for (const name of written) setInYaml(file, ["models", name], models[name]);
   const outcome = !flags.write
     ? `--write adds these to ${file}`
     : written.length > 0
