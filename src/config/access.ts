@@ -61,6 +61,7 @@ const ACCESS: Record<string, Access> = {
   },
   "shell.sandbox": { narrow: (wanted: boolean, current: boolean) => wanted || current },
   "shell.network": GRANT,
+  "shell.listen": { narrow: (wanted: boolean, current: boolean) => wanted && current },
   "shell.unix_sockets": { narrow: (wanted: boolean, current: boolean) => wanted && current },
   "shell.writable": GRANT,
   "shell.env": GRANT,
