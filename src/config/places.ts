@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { namesIn } from "../os/files.ts";
 import { repoRootOf } from "../os/git.ts";
 import { absolute, isWithin, realBelow, realPath, upwards } from "../os/paths.ts";
+import { distrustPrograms } from "../os/programs.ts";
 import type { Layer } from "./sections.ts";
 
 /** All absolute, with links resolved. */
@@ -31,6 +32,7 @@ export function defaultAgentDir(): string {
 export function locate(from: string, agentDir: string = defaultAgentDir(), projectTrusted = true): Places {
   const cwd = realPath(absolute(from, process.cwd()));
   const repo = repoRootOf(cwd) ?? cwd;
+  distrustPrograms(repo);
   const home = realPath(homedir());
   const realAgentDir = realPath(agentDir);
   // An empty `.pi` may be a mount point that a running sandbox left there.

@@ -120,7 +120,7 @@ export async function withSandbox(plan: Plan, run: Run, call: Call): Promise<Pla
   if (!scope.isEmpty) run.record.scope = scope.describe(relative(places.repo, places.cwd));
 
   const needed = policy.shell.sandbox && (plan.tools.includes("bash") || task.verify !== undefined);
-  const trouble = needed ? await sandboxTrouble(places) : undefined;
+  const trouble = needed ? await sandboxTrouble(places, policy.shell.unix_sockets) : undefined;
   const remedy = `The user can fix that (${trouble?.remedy}), or opt out with \`shell: { sandbox: off }\``;
   if (trouble && task.verify)
     throw blocked("sandbox_unavailable", `\`verify\` cannot run: ${trouble.cause}`, `${remedy}.`);

@@ -17,7 +17,35 @@ interface Kind {
   advice: string;
 }
 
+const NETWORK = "the sandbox blocks the network; `shell.network: [<host>]` opens a host";
+const LOCALHOST = "services on localhost are outside the sandbox; `shell.network: [localhost:<port>]` opens one";
+
+/** macOS refuses ports, Unix sockets and writes with the same error, so the address must tell them apart. */
+const MAC_KINDS: Kind[] = [
+  {
+    pattern: /listen EPERM\D* ([\d.]+|[\da-f]*:[\da-f:]+)(:\d+)?$|listen (tcp|udp).*not permitted/i,
+    advice: "the sandbox refuses to listen on a port; `shell.listen: true` allows that, and opens every local port",
+  },
+  {
+    pattern: /(connect EPERM|dial tcp(?=.*not permitted)) (127\.0\.0\.1|\[?::1\]?):\d/i,
+    advice: LOCALHOST,
+  },
+  { pattern: /connect EPERM [\da-f.:]+:\d|dial tcp.*not permitted/i, advice: NETWORK },
+  {
+    pattern: /Errno 1\] Operation not permitted$|SocketException: Operation not permitted/,
+    advice:
+      "the sandbox refused a socket; `shell.network` opens a host or a local port, `shell.listen: true` allows listening, and `shell.unix_sockets: true` Unix sockets",
+  },
+];
+
 const KINDS: Kind[] = [
+  ...(process.platform === "darwin" ? MAC_KINDS : []),
+  {
+    pattern:
+      /unshare failed|(new|user) namespace.*(failed|not permitted)|No permissions to creat\w+ (a )?new namespace|No usable sandbox|cannot clone: /i,
+    advice:
+      "no sandbox or container can start inside the sandbox; run the program without its own (Chromium: --no-sandbox), or use `shell.sandbox: off`",
+  },
   {
     pattern: /(listen|connect) EPERM|AF_UNIX|socket.*not permitted|Errno 1\] Operation not permitted$/i,
     advice: "the sandbox refuses Unix sockets; `shell.unix_sockets: true` allows them",
@@ -32,11 +60,11 @@ const KINDS: Kind[] = [
   {
     pattern:
       /ENOTFOUND|EAI_AGAIN|ENETUNREACH|not resolve host|failure in name resolution|Network is unreachable|tunnel failed|network allowlist|403 Forbidden|error: 403/i,
-    advice: "the sandbox blocks the network; `shell.network: [<host>]` opens a host",
+    advice: NETWORK,
   },
   {
     pattern: /ECONNREFUSED|Connection refused|connect to (localhost|127\.0\.0\.1)/i,
-    advice: "services on localhost are outside the sandbox; `shell.network: [localhost:<port>]` opens one",
+    advice: LOCALHOST,
   },
 ];
 

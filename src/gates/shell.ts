@@ -6,6 +6,7 @@ import type { Policy } from "../config/sections.ts";
 import { makePrivateFolder } from "../os/files.ts";
 import { isWithin, realPath } from "../os/paths.ts";
 import { type Exit, OutputSample, runScript } from "../os/process.ts";
+import { distrustPrograms } from "../os/programs.ts";
 import { oneLine } from "../text/plain.ts";
 import { type Access, BashAccess } from "./bash-access.ts";
 import { shellEnvironment } from "./environment.ts";
@@ -60,6 +61,7 @@ export class Shell {
     this.#shims = join(scratch, "bin");
     this.#env = shellEnvironment(places.agentDir, this.#temp, policy.env);
     this.#access = new BashAccess(places, gate, policy.writable);
+    for (const { path } of this.#access.extra) distrustPrograms(path);
     makePrivateFolder(this.#temp);
     writeShims(this.#shims);
     gate.alsoRead(this.#temp);
@@ -116,6 +118,8 @@ export class Shell {
       hiddenGlobs: gate.secrets.outsideGlobs,
       network: policy.network,
       unixSockets: policy.unix_sockets,
+      listen: policy.listen,
+      javaOptions: "JAVA_TOOL_OPTIONS" in this.#env,
     };
     // On macOS the library points TMPDIR at a folder that all its users share.
     using confined = await confine(`export TMPDIR="$PI_DELEGATE_TMP"; ${command}`, sandbox, places);

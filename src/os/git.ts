@@ -48,7 +48,7 @@ export async function git(
   );
   // Reading a partial clone would otherwise start a fetch, by whatever program its config names.
   const protocols = { GIT_ALLOW_PROTOCOL: args[0] === "clone" ? "file" : "none" };
-  const result = await execa(pinProgram("git") ?? "git", [...NO_PROGRAMS, ...args], {
+  const result = await execa(pinProgram("git") ?? "/usr/bin/git", [...NO_PROGRAMS, ...args], {
     cwd,
     input: options.input ?? "",
     env: { ...Object.fromEntries(inherited), ...LOOK_ONLY, ...protocols, ...(options.outsideRepo && NO_REPO) },

@@ -1,5 +1,6 @@
-import { delimiter, join, resolve } from "node:path";
+import { delimiter, dirname, isAbsolute, join } from "node:path";
 import which from "which";
+import { isWithin, realOrSame, upwards } from "./paths.ts";
 
 const PACKAGES = {
   apt: { rg: "ripgrep", fd: "fd-find", bwrap: "bubblewrap", socat: "socat", git: "git" },
@@ -12,19 +13,42 @@ export function searchPath(agentDir: string): string {
   return [join(agentDir, "bin"), process.env.PATH ?? ""].join(delimiter);
 }
 
+/** Trusted even when pi works in `/`: with these open to a child, there is nothing left to guard. */
+const SYSTEM_FOLDERS = ["/usr/bin", "/bin"];
+const distrusted = new Set<string>();
 const pinned = new Map<string, string>();
 
-/** Keeps its first answer: a child may be able to write to a folder on the PATH, and must not choose what we run. */
-export function pinProgram(name: string, path: string = process.env.PATH ?? ""): string | undefined {
-  const key = `${name}\0${path}`;
-  const found = pinned.get(key) ?? which.sync(name, { path, nothrow: true });
-  if (found) pinned.set(key, resolve(found));
-  return pinned.get(key);
+/** Children may write to `place`, or may have before this process began, so we run no program from it. */
+export function distrustPrograms(place: string): void {
+  if (distrusted.has(place)) return;
+  distrusted.add(place);
+  for (const [key, program] of pinned) if (!isTrusted(program)) pinned.delete(key);
+}
+
+function isTrusted(program: string): boolean {
+  if (SYSTEM_FOLDERS.includes(dirname(program))) return true;
+  // A link on the way may lead into such a place, or out of one.
+  const steps = [...upwards(program)].map(realOrSame);
+  return !steps.some((step) => [...distrusted].some((place) => isWithin(step, place)));
+}
+
+/** Finds a program to run outside the sandbox, in `ownFolder` or on the PATH, and keeps its first answer. */
+export function pinProgram(name: string, ownFolder: string = ""): string | undefined {
+  const folders = [ownFolder, ...(process.env.PATH ?? "").split(delimiter)].filter(isAbsolute);
+  const key = [name, ...folders].join("\0");
+  if (pinned.has(key)) return pinned.get(key);
+  for (const folder of folders) {
+    const found = which.sync(join(folder, name), { nothrow: true });
+    if (!found || (folder !== ownFolder && !isTrusted(found))) continue;
+    pinned.set(key, found);
+    return found;
+  }
+  return undefined;
 }
 
 export function findProgram(program: Program, agentDir: string): string | undefined {
-  const path = searchPath(agentDir);
-  return pinProgram(program, path) ?? (program === "fd" ? pinProgram("fdfind", path) : undefined);
+  const folder = join(agentDir, "bin");
+  return pinProgram(program, folder) ?? (program === "fd" ? pinProgram("fdfind", folder) : undefined);
 }
 
 export function installCommand(programs: Program[]): string {

@@ -33,7 +33,7 @@ test.runIf(process.platform === "linux" && process.getuid() === 0)(
       reject: false,
     });
     expect(exitCode, all).toBe(0);
-    expect(all).toMatch(/Test Files +5 passed \(5\)/);
+    expect(all).toMatch(/Test Files +6 passed \(6\)/);
   },
   300_000,
 );

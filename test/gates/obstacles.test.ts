@@ -9,6 +9,8 @@ test.each([
   ["curl: (6) Could not resolve host: example.invalid", ["shell.network"]],
   ["socket.gaierror: [Errno -3] Temporary failure in name resolution", ["shell.network"]],
   ["PermissionError: [Errno 13] Permission denied: '.env'", ["fs.allow_secrets"]],
+  ["Failed to move to new namespace: PID namespaces supported, errno = Operation not permitted", ["shell.sandbox"]],
+  ["cannot clone: Operation not permitted", ["shell.sandbox"]],
   ["bash: ./run.sh: Permission denied", []],
   ["AssertionError: expected 1 to be 2", []],
 ])("%s", (output, settings) => {

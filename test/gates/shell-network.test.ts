@@ -1,6 +1,8 @@
+import { spawnSync } from "node:child_process";
 import { once } from "node:events";
+import { createServer as createHttpServer } from "node:http";
 import { createServer } from "node:net";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { child, host, localServer } from "../support/child.ts";
 import { scratch } from "../support/scratch.ts";
 
@@ -45,6 +47,37 @@ test("one child's hosts are not open to another that runs beside it", async () =
   expect(theirs.requests).toBe(0);
   box.put("go", "");
   expect(await waiting).toBe("theirs");
+});
+
+/** A child, and a server that it can reach only by the proxy: no forwarder serves this address. */
+async function behindProxy(files = {}) {
+  const server = createHttpServer((_, reply) => reply.end("hello"));
+  await once(server.listen(0, "127.0.0.2"), "listening");
+  onTestFinished(() => void server.close().closeAllConnections());
+  const address = `127.0.0.2:${server.address().port}`;
+  return { url: `http://${address}`, agent: child(scratch(files), [], { shell: { network: [address] } }) };
+}
+
+test("Node's fetch uses the proxy, from which only the loopback is exempt", async () => {
+  const { url, agent } = await behindProxy();
+  expect(await agent.ok(`NODE_NO_WARNINGS=1 ${fetching(url)}`)).toBe("hello");
+  expect(await agent.ok('echo "$NO_PROXY $no_proxy"')).toBe("localhost,127.0.0.1,::1 localhost,127.0.0.1,::1");
+});
+
+test.runIf(spawnSync("javac", ["-version"]).status === 0)("Java uses the proxy", async () => {
+  const { url, agent } = await behindProxy({
+    "Get.java": `class Get { public static void main(String[] args) throws Exception {
+      System.setProperty("http.nonProxyHosts", "");
+      new java.net.URL(args[0]).openStream().transferTo(System.out); System.out.flush(); } }`,
+  });
+  expect(await agent.ok(`java Get.java ${url}`)).toContain("hello");
+});
+
+test("JAVA_TOOL_OPTIONS passes only if shell.env names it", async () => {
+  vi.stubEnv("JAVA_TOOL_OPTIONS", "-Dpassword=hunter2");
+  const seen = (env) => child(scratch(), [], { shell: { network: ["example.invalid"], env } }).ok("env");
+  expect(await seen([])).not.toContain("hunter2");
+  expect(await seen(["JAVA_*"])).toContain("hunter2");
 });
 
 test("a process that used the network can still exit", async () => {
