@@ -3,7 +3,7 @@ import { basename, join, relative } from "node:path";
 import { setImmediate as breathe } from "node:timers/promises";
 import { FORMAT, readState } from "../config/state-file.ts";
 import { isBuildName } from "../gates/build-folders.ts";
-import { removeIfEmpty } from "../gates/mount-points.ts";
+import { sweepMountPoints } from "../gates/mount-points.ts";
 import { Scope, type ScopeEntry } from "../gates/scope.ts";
 import { jsonLines, replaceFile } from "../os/files.ts";
 import { isRepoRoot, readBlobs } from "../os/git.ts";
@@ -92,7 +92,8 @@ export class Watcher {
 
   /** Finishes the record of a command that was running when its process died. */
   static async recover(journal: Journal): Promise<void> {
-    jsonLines<string>(mountPointsFile(journal)).forEach(removeIfEmpty);
+    // A run's folder is <state>/runs/<id>.
+    await sweepMountPoints(join(journal.runDir, "../.."));
     const baseline = readState<Baseline>(baselineFile(journal));
     if (baseline && existsSync(baseline.root)) {
       const diedBy = statSync(baselineFile(journal)).mtimeMs + 2 * HEARTBEAT_MS;

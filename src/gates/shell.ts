@@ -10,7 +10,7 @@ import { distrustPrograms } from "../os/programs.ts";
 import { oneLine } from "../text/plain.ts";
 import { type Access, BashAccess } from "./bash-access.ts";
 import { shellEnvironment } from "./environment.ts";
-import { holdMountPoints } from "./mount-points.ts";
+import { holdMountPoints, noticeMountPoints } from "./mount-points.ts";
 import { findObstacles, hiddenEnvAdvice, type Obstacle } from "./obstacles.ts";
 import { ESCAPES_WORKSPACE, type PathGate } from "./path-gate.ts";
 import { confine, ON_LINUX, type SandboxPolicy } from "./sandbox.ts";
@@ -73,13 +73,14 @@ export class Shell {
   }
 
   async #runWatched(command: string, options: CommandOptions): Promise<CommandResult> {
-    const { gate, policy, watcher } = this.#options;
+    const { places, gate, policy, watcher } = this.#options;
     const [, inventory] = await Promise.all([watcher.prepare(), gate.inventory()]);
     // A failure here shows when the plan awaits the same promise.
     if (policy.sandbox) this.#access.buildFolders(inventory).catch(() => {});
     const secret = new Set(inventory.hidden);
     const isProtected = (path: string): boolean =>
       policy.sandbox ? gate.isProtected(path) : basename(path) === ".git";
+    noticeMountPoints(places.stateDir);
     const survey = await watcher.begin({
       isOffLimits: (path) => secret.has(path) || gate.secrets.inHiddenPlace(path) || isProtected(path),
       keepOpen: this.#access.extra.map(({ path }) => relative(gate.root, path)),
@@ -108,7 +109,7 @@ export class Shell {
 
   async #runConfined(command: string, access: Access, options: CommandOptions): Promise<Ended> {
     const { places, gate, policy, watcher } = this.#options;
-    using mountPoints = holdMountPoints(access.needed);
+    await using mountPoints = await holdMountPoints(access.needed, places.stateDir);
     watcher.noteMountPoints(mountPoints.made);
     const sandbox: SandboxPolicy = {
       writable: [...access.writable, this.#temp],
