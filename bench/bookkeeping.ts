@@ -8,7 +8,7 @@ import { diffOf } from "../src/changes/diff.ts";
 import { Journal } from "../src/changes/journal.ts";
 import { undo } from "../src/changes/undo.ts";
 import { locate, type Places } from "../src/config/places.ts";
-import { confine } from "../src/gates/sandbox.ts";
+import { confine } from "../src/gates/shell/sandbox.ts";
 import { runScript } from "../src/os/process.ts";
 import { confined } from "../test/support/confined.ts";
 

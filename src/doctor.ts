@@ -4,7 +4,7 @@ import { enabledAgents } from "./cards/roster.ts";
 import type { Places } from "./config/places.ts";
 import { unlessProblem } from "./config/problem.ts";
 import { loadProject, type Project } from "./config/project.ts";
-import { sandboxTrouble } from "./gates/sandbox.ts";
+import { sandboxTrouble } from "./gates/shell/sandbox.ts";
 import { findProgram, installCommand, type Program } from "./os/programs.ts";
 import { catalogOf, type ModelSource, modelKey } from "./routing/catalog.ts";
 import { BASE_CLASSES } from "./routing/classes.ts";

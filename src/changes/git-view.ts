@@ -1,5 +1,5 @@
 import { basename, dirname, join, relative } from "node:path";
-import { contentProbes, isBuildName } from "../gates/build-folders.ts";
+import { contentProbes, isBuildName } from "../gates/shell/build-folders.ts";
 import { ignoredAmong, indexEntries, isRepoRoot } from "../os/git.ts";
 import { isWithin } from "../os/paths.ts";
 import { childPath } from "../os/walk.ts";

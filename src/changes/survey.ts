@@ -1,8 +1,8 @@
 import { accessSync, constants, type Stats } from "node:fs";
 import { basename, join } from "node:path";
-import { isBuildName } from "../gates/build-folders.ts";
-import { isMountPoint } from "../gates/mount-points.ts";
 import type { Scope } from "../gates/scope.ts";
+import { isBuildName } from "../gates/shell/build-folders.ts";
+import { isMountPoint } from "../gates/shell/mount-points.ts";
 import { namesIn } from "../os/files.ts";
 import { entryAt, isWithin } from "../os/paths.ts";
 import { walk } from "../os/walk.ts";

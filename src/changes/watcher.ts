@@ -1,20 +1,19 @@
 import { chmodSync, existsSync, rmSync, type Stats, statSync, utimesSync } from "node:fs";
 import { basename, join, relative } from "node:path";
-import { setImmediate as breathe } from "node:timers/promises";
 import { FORMAT, readState } from "../config/state-file.ts";
-import { isBuildName } from "../gates/build-folders.ts";
-import { sweepMountPoints } from "../gates/mount-points.ts";
 import { Scope, type ScopeEntry } from "../gates/scope.ts";
+import { isBuildName } from "../gates/shell/build-folders.ts";
+import { sweepMountPoints } from "../gates/shell/mount-points.ts";
 import { jsonLines, replaceFile } from "../os/files.ts";
 import { isRepoRoot, readBlobs } from "../os/git.ts";
-import { entryAt, isAbsence, isSettled, isWithin, versionOf } from "../os/paths.ts";
+import { entryAt, isWithin } from "../os/paths.ts";
 import { GitView } from "./git-view.ts";
 import type { Change, Journal } from "./journal.ts";
 import { type FileState, isFolder, sameState, stateOf } from "./objects.ts";
+import { statesOf } from "./states.ts";
 import { isReadableByUs, type Judge, judgeByRules, type Rules, type Survey, survey } from "./survey.ts";
 
 const HEARTBEAT_MS = 500;
-const FILES_PER_BREATH = 500;
 
 /** Stored while a command runs, so that its changes can be worked out even if we die. */
 interface Baseline {
@@ -33,7 +32,6 @@ export class Watcher {
   readonly #scope: Scope;
   readonly #journal: Journal;
   readonly #git: GitView;
-  readonly #known = new Map<string, { version: string; state: FileState }>();
   #baseline: Baseline | undefined;
   #heartbeat: NodeJS.Timeout | undefined;
 
@@ -62,7 +60,12 @@ export class Watcher {
     if (this.#scope.isEmpty) return found;
     const indexed = await this.#git.indexedIds();
     // `git add -N` gives a file the id of the empty blob without storing one.
-    const states = await this.#states(found, (path, id, content) => id !== indexed.get(path) || content.length === 0);
+    const states = await statesOf(
+      this.#root,
+      found.entries,
+      this.#journal.objects,
+      (path, id, { size }) => id !== indexed.get(path) || size === 0,
+    );
     this.#baseline = {
       format: FORMAT,
       root: this.#root,
@@ -111,7 +114,12 @@ export class Watcher {
       else if (this.#scope.contains(path)) before.set(path, after);
     }
     const found = await survey(this.#root, this.#scope, this.#judgeAfterwards(before, new Set(baseline.unwatched)));
-    const after = await this.#states(found, (path, id) => id !== before.get(path)?.id);
+    const after = await statesOf(
+      this.#root,
+      found.entries,
+      this.#journal.objects,
+      (path, id) => id !== before.get(path)?.id,
+    );
 
     const unseen = [...found.frozen, ...found.disposable];
     const isOutOfSight = (path: string): boolean => unseen.some((other) => isWithin(path, other));
@@ -120,10 +128,9 @@ export class Watcher {
       // A deletion leaves no time behind, and a folder's time moves with its contents.
       return stats !== undefined && !stats.isDirectory() && stats.ctimeMs > until;
     };
-    const changes = [...new Set([...before.keys(), ...after.keys()])]
-      .map((path): Change => ({ path, before: before.get(path) ?? null, after: after.get(path) ?? null }))
-      .filter((change) => !sameState(change.before, change.after))
-      .filter(({ path, after }) => (after ? !isLate(path) : !isOutOfSight(path) || !isPresent(this.#root, path)));
+    const changes = differences(before, after).filter(({ path, after }) =>
+      after ? !isLate(path) : !isOutOfSight(path) || !isPresent(this.#root, path),
+    );
     await this.#fetchFromGit(changes);
     this.#journal.add([...this.#foldersMadeAboveScope(), ...changes]);
     rmSync(baselineFile(this.#journal), { force: true });
@@ -144,7 +151,7 @@ export class Watcher {
       const ignored = await this.#git.ignored(outputs);
       return (path, stats) => {
         if (unwatched.has(path) || ignored.has(path)) return "dispose";
-        const full = join(this.#root, path);
+        const full = `${this.#root}/${path}`;
         reopen(full, stats);
         return stats.isFile() && !isReadableByUs(full, stats) ? "freeze" : "watch";
       };
@@ -160,35 +167,6 @@ export class Watcher {
     });
   }
 
-  async #states(
-    found: Survey,
-    needsCopy: (path: string, id: string, content: Buffer) => boolean,
-  ): Promise<Map<string, FileState>> {
-    const states = new Map<string, FileState>();
-    for (const [path, stats] of found.entries) {
-      if (states.size % FILES_PER_BREATH === FILES_PER_BREATH - 1) await breathe();
-      const state = this.#stateOf(path, stats, (id, content) => {
-        if (needsCopy(path, id, content)) this.#journal.objects.keep(id, content);
-      });
-      if (state) states.set(path, state);
-    }
-    return states;
-  }
-
-  #stateOf(path: string, stats: Stats, keep: (id: string, content: Buffer) => void): FileState | null {
-    const version = versionOf(stats);
-    const known = this.#known.get(path);
-    if (known?.version === version) return known.state;
-    try {
-      const state = stateOf(`${this.#root}/${path}`, keep, stats);
-      if (state && isSettled(stats)) this.#known.set(path, { version, state });
-      return state;
-    } catch (error) {
-      if (isAbsence(error)) return null;
-      throw error;
-    }
-  }
-
   /** Files that matched git's index were not copied; those that then changed are fetched now. */
   async #fetchFromGit(changes: Change[]): Promise<void> {
     const { objects } = this.#journal;
@@ -199,6 +177,16 @@ export class Watcher {
     const blobs = await readBlobs(this.#root, lacking).catch(() => []);
     for (const [id, content] of blobs) objects.keep(id, content);
   }
+}
+
+function differences(before: Map<string, FileState>, after: Map<string, FileState>): Change[] {
+  const changes: Change[] = [];
+  for (const [path, state] of before) {
+    const now = after.get(path) ?? null;
+    if (!sameState(state, now)) changes.push({ path, before: state, after: now });
+  }
+  for (const [path, state] of after) if (!before.has(path)) changes.push({ path, before: null, after: state });
+  return changes;
 }
 
 /** Gives the owner back the access that a command took away, or its changes could be neither seen nor undone. */

@@ -11,8 +11,8 @@ import {
 } from "node:fs";
 import { copyFile } from "node:fs/promises";
 import { basename, join, resolve } from "node:path";
-import { isBuildName, NODE_MODULES_CACHES } from "../gates/build-folders.ts";
 import { Scope } from "../gates/scope.ts";
+import { isBuildName, NODE_MODULES_CACHES } from "../gates/shell/build-folders.ts";
 import { git, isRepoRoot } from "../os/git.ts";
 import { isAbsence } from "../os/paths.ts";
 import { GitView } from "./git-view.ts";

@@ -5,7 +5,7 @@ import type { Writer } from "../dispatch/engine.ts";
 import type { Job } from "../dispatch/life.ts";
 import { headOf } from "../evidence/unconfined.ts";
 import { PathGate } from "../gates/path-gate.ts";
-import { type CommandOptions, type CommandResult, Shell } from "../gates/shell.ts";
+import { type CommandOptions, type CommandResult, Shell } from "../gates/shell/shell.ts";
 import type { Command } from "../runs/record.ts";
 import { makeScratch, removeScratch } from "../runs/scratch.ts";
 import { literals } from "../text/figures.ts";

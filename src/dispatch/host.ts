@@ -4,7 +4,7 @@ import type { JsonSchema } from "../config/json-schema.ts";
 import type { Places } from "../config/places.ts";
 import type { Policy } from "../config/sections.ts";
 import type { Denial } from "../gates/denial.ts";
-import type { CommandOptions, CommandResult } from "../gates/shell.ts";
+import type { CommandOptions, CommandResult } from "../gates/shell/shell.ts";
 import type { ModelInfo, ModelSource } from "../routing/catalog.ts";
 import type { ThinkingLevel } from "../routing/classes.ts";
 import type { Fault } from "../routing/fault.ts";

@@ -1,6 +1,7 @@
 import { execFile } from "node:child_process";
 import { isAbsolute, join } from "node:path";
 import { promisify } from "node:util";
+import { withTrustedLibraries } from "../os/programs.ts";
 import type { PathGate } from "./path-gate.ts";
 
 const MAX_OUTPUT_BYTES = 64 * 1024 * 1024;
@@ -24,7 +25,11 @@ export async function findPaths(
     pattern === pattern.toLowerCase() ? "--ignore-case" : "--case-sensitive",
     ...(pattern.includes("/") ? ["--full-path", "--", anchored] : ["--", pattern]),
   ];
-  const { stdout } = await promisify(execFile)(fd, [...flags, folder], { signal, maxBuffer: MAX_OUTPUT_BYTES });
+  const { stdout } = await promisify(execFile)(fd, [...flags, folder], {
+    env: withTrustedLibraries(process.env),
+    signal,
+    maxBuffer: MAX_OUTPUT_BYTES,
+  });
   return stdout
     .split("\0")
     .filter((path) => path && !gate.secrets.inHiddenPlace(path))

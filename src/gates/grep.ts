@@ -3,6 +3,7 @@ import { statSync } from "node:fs";
 import { basename, dirname, join, normalize } from "node:path";
 import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
+import { withTrustedLibraries } from "../os/programs.ts";
 import { startOf } from "../text/plain.ts";
 import type { PathGate } from "./path-gate.ts";
 
@@ -45,6 +46,7 @@ export async function grep(
   const operand = stats.isDirectory() ? "." : `./${basename(target)}`;
   const search = spawn(rg, [...flags(query), "--", query.pattern, operand], {
     cwd,
+    env: withTrustedLibraries(process.env),
     signal,
     stdio: ["ignore", "pipe", "pipe"],
   });

@@ -1,9 +1,11 @@
+import type { Dirent } from "node:fs";
 import { dirname, join } from "node:path";
 import { entryAt, errorCode, isWithin } from "../os/paths.ts";
+import { recall } from "../os/recall.ts";
 import { TreeIndex } from "../os/tree-index.ts";
 import { walk } from "../os/walk.ts";
-import { isManifest } from "./build-folders.ts";
 import { PACKAGE_FOLDERS, Secrets } from "./secrets.ts";
+import { isManifest } from "./shell/build-folders.ts";
 
 const KERNEL_FOLDERS = new Set(["/proc", "/sys", "/dev"]);
 const MAX_REMEMBERED_TREES = 16;
@@ -18,7 +20,7 @@ export interface Inventory {
 
 type Finding = "denied" | "suspect" | "manifest";
 
-/** Shared by all the runs of a process; least recently used first. */
+/** Shared by all the runs of a process. */
 const indexes = new Map<string, TreeIndex<Finding>>();
 
 export async function takeInventory(roots: string[], secrets: Secrets): Promise<Inventory> {
@@ -47,18 +49,13 @@ function isSkipped(path: string, name: string): boolean {
 
 function indexOf(root: string, secrets: Secrets): TreeIndex<Finding> {
   const key = JSON.stringify([root, secrets.deniedPatterns]);
-  const index =
-    indexes.get(key) ??
-    new TreeIndex<Finding>(root, (path, entry) => {
-      if (secrets.isDenied(path)) return "denied";
-      if (entry.isDirectory()) return isSkipped(path, entry.name) ? undefined : "enter";
-      if (Secrets.looksSecret(entry.name)) return "suspect";
-      return isManifest(entry.name) ? "manifest" : undefined;
-    });
-  indexes.delete(key);
-  indexes.set(key, index);
-  for (const oldest of indexes.keys()) if (indexes.size > MAX_REMEMBERED_TREES) indexes.delete(oldest);
-  return index;
+  const classify = (path: string, entry: Dirent): Finding | "enter" | undefined => {
+    if (secrets.isDenied(path)) return "denied";
+    if (entry.isDirectory()) return isSkipped(path, entry.name) ? undefined : "enter";
+    if (Secrets.looksSecret(entry.name)) return "suspect";
+    return isManifest(entry.name) ? "manifest" : undefined;
+  };
+  return recall(indexes, key, MAX_REMEMBERED_TREES, () => new TreeIndex<Finding>(root, classify));
 }
 
 /** The hard links to `files` under `roots`. Finding them takes a look at every file, but secrets seldom have any. */

@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { entryAt, isSettled, upwards } from "./paths.ts";
-import { pinProgram } from "./programs.ts";
+import { pinProgram, withTrustedLibraries } from "./programs.ts";
+import { recall } from "./recall.ts";
 
 interface GitOptions {
   input?: string;
@@ -43,7 +44,7 @@ export async function git(
 ): Promise<{ out: Buffer; exit: number }> {
   const { execa } = await import("execa");
   // A caller's GIT_DIR or GIT_INDEX_FILE (as in a git hook) would point these commands at another repo.
-  const inherited = Object.entries(process.env).filter(
+  const inherited = Object.entries(withTrustedLibraries(process.env)).filter(
     ([name]) => !/^GIT_(?!CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)$)/.test(name),
   );
   // Reading a partial clone would otherwise start a fetch, by whatever program its config names.
@@ -71,7 +72,7 @@ function fields(out: Buffer): string[] {
   return out.toString().split("\0").slice(0, -1);
 }
 
-/** Answers by index version and paths, oldest first. Reading a large index costs more than all else in a short run. */
+/** Answers by index version and paths. Reading a large index costs more than all else in a short run. */
 const indexAnswers = new Map<string, ReadonlyMap<string, string>>();
 
 /** Blob ids by path, for at least the index entries at or under `paths` (all relative to `repo`). */
@@ -80,9 +81,7 @@ export async function indexEntries(repo: string, paths: string[]): Promise<Reado
   if (!index?.isFile() || !isSettled(index)) return readIndex(repo, paths);
   const key = JSON.stringify([repo, index.ino, index.ctimeMs, paths]);
   const answer = indexAnswers.get(key) ?? (await readIndex(repo, paths));
-  indexAnswers.set(key, answer);
-  for (const oldest of indexAnswers.keys()) if (indexAnswers.size > MAX_INDEX_ANSWERS) indexAnswers.delete(oldest);
-  return answer;
+  return recall(indexAnswers, key, MAX_INDEX_ANSWERS, () => answer);
 }
 
 async function readIndex(repo: string, paths: string[]): Promise<Map<string, string>> {

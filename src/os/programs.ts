@@ -46,6 +46,14 @@ export function pinProgram(name: string, ownFolder: string = ""): string | undef
   return undefined;
 }
 
+/** For a program that runs outside the sandbox: it must load no library that a child could have written. */
+export function withTrustedLibraries(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
+  if (env.LD_LIBRARY_PATH === undefined) return env;
+  // An empty entry, as a stray colon makes, is the working directory.
+  const folders = env.LD_LIBRARY_PATH.split(/[:;]/).filter((folder) => isAbsolute(folder) && isTrusted(folder));
+  return { ...env, LD_LIBRARY_PATH: folders.join(":") };
+}
+
 export function findProgram(program: Program, agentDir: string): string | undefined {
   const folder = join(agentDir, "bin");
   return pinProgram(program, folder) ?? (program === "fd" ? pinProgram("fdfind", folder) : undefined);

@@ -35,6 +35,11 @@ export function literal(text: string, maxLength = 200): string {
   );
 }
 
+/** One word of a shell command, whatever it holds. */
+export function shellWord(text: string): string {
+  return `'${text.replaceAll("\0", "").replaceAll("'", "'\\''")}'`;
+}
+
 /** At most `maxBytes` of UTF-8, keeping the head and the tail. */
 export function clip(text: string, maxBytes: number): string {
   if (Buffer.byteLength(text) <= maxBytes) return text;

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { findObstacles } from "../../src/gates/obstacles.ts";
+import { findObstacles } from "../../src/gates/shell/obstacles.ts";
 
 const settingsFor = (output, exit) =>
   findObstacles(output, exit, ["/repo/.env"]).map(({ advice }) => advice.match(/`([\w.]+)/)[1]);

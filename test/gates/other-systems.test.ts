@@ -7,8 +7,8 @@ function pretending(system, expression) {
   const box = scratch();
   const script = `
     for (const [key, value] of Object.entries(${JSON.stringify(system)})) Object.defineProperty(process, key, { value });
-    const { confine, sandboxTrouble } = await import("${ROOT}/src/gates/sandbox.ts");
-    const { findObstacles } = await import("${ROOT}/src/gates/obstacles.ts");
+    const { confine, sandboxTrouble } = await import("${ROOT}/src/gates/shell/sandbox.ts");
+    const { findObstacles } = await import("${ROOT}/src/gates/shell/obstacles.ts");
     const places = ${JSON.stringify(box.places())};
     async function scriptFor(policy) {
       const nothing = { writable: [], readOnly: [], hidden: [], hiddenGlobs: [], network: [], unixSockets: false };

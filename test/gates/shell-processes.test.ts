@@ -6,7 +6,7 @@ import { describe, expect, test, vi } from "vitest";
 import { Journal } from "../../src/changes/journal.ts";
 import { undo } from "../../src/changes/undo.ts";
 import { Watcher } from "../../src/changes/watcher.ts";
-import { explainRefusal, sandboxTrouble } from "../../src/gates/sandbox.ts";
+import { explainRefusal, sandboxTrouble } from "../../src/gates/shell/sandbox.ts";
 import { child, eventually, host, localServer, processesWith, snapshot } from "../support/child.ts";
 import { scratch } from "../support/scratch.ts";
 

@@ -1,7 +1,10 @@
 import { chmodSync, existsSync, mkdirSync, readdirSync, symlinkSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { sandboxTrouble } from "../../src/gates/sandbox.ts";
+import { findPaths } from "../../src/gates/find.ts";
+import { grep } from "../../src/gates/grep.ts";
+import { sandboxTrouble } from "../../src/gates/shell/sandbox.ts";
+import { git } from "../../src/os/git.ts";
 import { findProgram, pinProgram } from "../../src/os/programs.ts";
 import { child, host, localServer } from "../support/child.ts";
 import { scratch } from "../support/scratch.ts";
@@ -80,4 +83,16 @@ test("Unix sockets are refused with a bubblewrap that cannot forbid user namespa
 test.each([false, true])("a nested sandbox is refused, and named as such (unix_sockets: %s)", async (unix_sockets) => {
   const { obstacles } = await child(scratch(), [], { shell: { unix_sockets } }).refused("unshare -r true");
   expect(obstacles.map(({ advice }) => advice)).toEqual([expect.stringContaining("inside the sandbox")]);
+});
+
+test.runIf(process.platform === "linux")("no library in the repo is loaded outside the sandbox", async () => {
+  const box = scratch();
+  // A program that tries to load this one does not start.
+  box.put("libc.so.6", "junk");
+  vi.stubEnv("LD_LIBRARY_PATH", `${box.repo}:`);
+  const { run, gate } = child(box, ["."]);
+  expect((await run('echo "$LD_LIBRARY_PATH"')).output).toBe(`${box.repo}:\n`);
+  expect((await git(box.repo, ["status", "--short"])).out.toString()).toContain("libc.so.6");
+  expect(await grep(pinProgram("rg"), gate, box.repo, { pattern: "junk" })).toContain("libc.so.6");
+  expect(await findPaths(findProgram("fd", box.agentDir), gate, box.repo, "libc*", 5)).toHaveLength(1);
 });

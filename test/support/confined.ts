@@ -7,7 +7,7 @@ import { Watcher } from "../../src/changes/watcher.ts";
 import { BUILT_IN_POLICY } from "../../src/config/sections.ts";
 import { PathGate } from "../../src/gates/path-gate.ts";
 import { parseScope, Scope } from "../../src/gates/scope.ts";
-import { Shell } from "../../src/gates/shell.ts";
+import { Shell } from "../../src/gates/shell/shell.ts";
 
 /** A child's gate, journal and shell, put together as the dispatcher does. Runs outside vitest too. */
 export function confined(places, temp, paths, { shell = {}, fs = {}, readPaths = [], root = places.repo } = {}) {

@@ -1,5 +1,5 @@
 import { Problem } from "../../config/problem.ts";
-import { literal } from "../../text/plain.ts";
+import { literal, shellWord } from "../../text/plain.ts";
 import { Expression, type Lookup, type Read } from "./expression.ts";
 
 export const MAX_TEXT_LENGTH = 1_000_000;
@@ -75,6 +75,6 @@ export class CommandTemplate extends Template {
   }
 
   override render(lookup: Lookup): string {
-    return super.render(lookup, (text) => `'${text.replaceAll("\0", "").replaceAll("'", "'\\''")}'`);
+    return super.render(lookup, shellWord);
   }
 }

@@ -1,6 +1,6 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { makePrivateFolder } from "../os/files.ts";
+import { makePrivateFolder } from "../../os/files.ts";
 
 /**
  * On Linux a writable build folder is a mount point: it always exists and cannot be removed. That would break

@@ -1,10 +1,10 @@
 import { braceExpand } from "minimatch";
-import type { Places } from "../config/places.ts";
-import { textIfPresent } from "../os/files.ts";
-import { errorCode } from "../os/paths.ts";
-import { OutputSample, runScript } from "../os/process.ts";
-import { findProgram, installCommand, type Program, pinProgram, requireProgram } from "../os/programs.ts";
-import { messageOf, oneLine } from "../text/plain.ts";
+import type { Places } from "../../config/places.ts";
+import { textIfPresent } from "../../os/files.ts";
+import { errorCode } from "../../os/paths.ts";
+import { OutputSample, runScript } from "../../os/process.ts";
+import { findProgram, installCommand, type Program, pinProgram, requireProgram } from "../../os/programs.ts";
+import { messageOf, oneLine } from "../../text/plain.ts";
 import { withLibrary } from "./library.ts";
 import {
   CLOSED,

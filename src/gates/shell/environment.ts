@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { minimatch } from "minimatch";
-import { searchPath } from "../os/programs.ts";
+import { searchPath } from "../../os/programs.ts";
 
 /** A list of what may pass, because no list of what may not could name every secret. */
 const HARMLESS = new RegExp(

@@ -1,20 +1,20 @@
 import { basename, dirname, join, relative } from "node:path";
 import PQueue from "p-queue";
-import type { Watcher } from "../changes/watcher.ts";
-import type { Places } from "../config/places.ts";
-import type { Policy } from "../config/sections.ts";
-import { makePrivateFolder } from "../os/files.ts";
-import { isWithin, realPath } from "../os/paths.ts";
-import { type Exit, OutputSample, runScript } from "../os/process.ts";
-import { distrustPrograms } from "../os/programs.ts";
-import { oneLine } from "../text/plain.ts";
-import { type Access, BashAccess } from "./bash-access.ts";
+import type { Watcher } from "../../changes/watcher.ts";
+import type { Places } from "../../config/places.ts";
+import type { Policy } from "../../config/sections.ts";
+import { makePrivateFolder } from "../../os/files.ts";
+import { isWithin, realPath } from "../../os/paths.ts";
+import { type Exit, OutputSample, runScript } from "../../os/process.ts";
+import { distrustPrograms, withTrustedLibraries } from "../../os/programs.ts";
+import { oneLine, shellWord } from "../../text/plain.ts";
+import { ESCAPES_WORKSPACE, type PathGate } from "../path-gate.ts";
+import { workspacesFolder } from "../secrets.ts";
+import { type Access, BashAccess } from "./access.ts";
 import { shellEnvironment } from "./environment.ts";
 import { holdMountPoints, noticeMountPoints } from "./mount-points.ts";
 import { findObstacles, hiddenEnvAdvice, type Obstacle } from "./obstacles.ts";
-import { ESCAPES_WORKSPACE, type PathGate } from "./path-gate.ts";
 import { confine, ON_LINUX, type SandboxPolicy } from "./sandbox.ts";
-import { workspacesFolder } from "./secrets.ts";
 import { shimEnvironment, writeShims } from "./shims.ts";
 
 const SAMPLE_BYTES = 64 * 1024;
@@ -123,9 +123,13 @@ export class Shell {
       javaOptions: "JAVA_TOOL_OPTIONS" in this.#env,
     };
     // On macOS the library points TMPDIR at a folder that all its users share.
-    using confined = await confine(`export TMPDIR="$PI_DELEGATE_TMP"; ${command}`, sandbox, places);
+    const restored = { TMPDIR: this.#temp, LD_LIBRARY_PATH: this.#env.LD_LIBRARY_PATH };
+    const exports = Object.entries(restored).map(([name, value]) =>
+      value ? `export ${name}=${shellWord(value)}; ` : "",
+    );
+    using confined = await confine(exports.join("") + command, sandbox, places);
     const shims = ON_LINUX && shimEnvironment(this.#shims, this.#env.PATH ?? "", access.writable);
-    return await this.#execute(confined.script, { ...this.#env, ...shims, PI_DELEGATE_TMP: this.#temp }, options);
+    return await this.#execute(confined.script, withTrustedLibraries({ ...this.#env, ...shims }), options);
   }
 
   /** To bash, a workspace that it was not granted does not exist, and one that it may only read is read-only. */

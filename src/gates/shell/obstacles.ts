@@ -1,6 +1,6 @@
 import { basename } from "node:path";
-import type { Exit } from "../os/process.ts";
-import { literal, oneLine, plain } from "../text/plain.ts";
+import type { Exit } from "../../os/process.ts";
+import { literal, oneLine, plain } from "../../text/plain.ts";
 
 /** Something that the sandbox seems to have refused, judged from a command's output. */
 export interface Obstacle {

@@ -1,7 +1,8 @@
 import { accessSync, constants, existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import PQueue from "p-queue";
-import { makePrivateFolder, replaceFile } from "../os/files.ts";
+import { makePrivateFolder, replaceFile } from "../../os/files.ts";
+import { withTrustedLibraries } from "../../os/programs.ts";
 
 /** The sandbox library has one proxy and one configuration for the process; whatever touches them takes a turn. */
 export const libraryTurns: PQueue = new PQueue({ concurrency: 1 });
@@ -25,11 +26,14 @@ export function withLibrary<Result>(stateDir: string, work: () => Promise<Result
       // The search would pass over one that cannot be run.
       accessSync(path, constants.X_OK);
     }
+    const { LD_LIBRARY_PATH: libraries } = process.env;
+    if (libraries) process.env.LD_LIBRARY_PATH = withTrustedLibraries(process.env).LD_LIBRARY_PATH;
     process.env.PATH = folder + delimiter + (process.env.PATH ?? "/usr/bin:/bin");
     try {
       return await work();
     } finally {
       process.env.PATH = process.env.PATH.replace(folder + delimiter, "");
+      if (libraries) process.env.LD_LIBRARY_PATH = libraries;
     }
   });
 }

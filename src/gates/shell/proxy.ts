@@ -1,9 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import type { SandboxRuntimeConfig } from "@anthropic-ai/sandbox-runtime";
-import type { Places } from "../config/places.ts";
-import { makePrivateFolder, replaceFile } from "../os/files.ts";
-import { pinProgram, requireProgram } from "../os/programs.ts";
+import type { Places } from "../../config/places.ts";
+import { makePrivateFolder, replaceFile } from "../../os/files.ts";
+import { pinProgram, requireProgram } from "../../os/programs.ts";
+import { shellWord } from "../../text/plain.ts";
 import { libraryTurns } from "./library.ts";
 
 /** Each command brings its own lists, so the shared configuration allows nothing. */
@@ -84,8 +85,6 @@ function dropSignalHandlers(): void {
     }
   }
 }
-
-const shellWord = (word: string): string => `'${word.replaceAll("'", "'\\''")}'`;
 
 function linuxPrograms({ stateDir, agentDir }: Places): Partial<SandboxRuntimeConfig> {
   // The library's bridge would outlive a killed pi; this one asks the kernel to end it with its parent.

@@ -1,12 +1,12 @@
 import { basename, dirname, join } from "node:path";
-import { isDirect } from "../changes/apply.ts";
-import type { Survey } from "../changes/survey.ts";
-import type { Places } from "../config/places.ts";
-import { namesIn } from "../os/files.ts";
-import { absolute, entryAt, isWithin, realOrSame, realPath, upwards } from "../os/paths.ts";
+import { isDirect } from "../../changes/apply.ts";
+import type { Survey } from "../../changes/survey.ts";
+import type { Places } from "../../config/places.ts";
+import { namesIn } from "../../os/files.ts";
+import { absolute, entryAt, isWithin, realOrSame, realPath, upwards } from "../../os/paths.ts";
+import type { Inventory } from "../inventory.ts";
+import type { PathGate } from "../path-gate.ts";
 import { buildFolders, NODE_MODULES_CACHES, type Place } from "./build-folders.ts";
-import type { Inventory } from "./inventory.ts";
-import type { PathGate } from "./path-gate.ts";
 import { ON_LINUX } from "./sandbox.ts";
 
 /** Each file that a glob matches is a mount; past this, bash gets none and the child uses edit and write. */

@@ -1,6 +1,6 @@
 import { basename, dirname, join, relative } from "node:path";
-import { ignoredAmong, indexEntries, repoRootOf } from "../os/git.ts";
-import { entryAt, isWithin } from "../os/paths.ts";
+import { ignoredAmong, indexEntries, repoRootOf } from "../../os/git.ts";
+import { entryAt, isWithin } from "../../os/paths.ts";
 
 const ANY_PROJECT = ["build", "dist", "out", "coverage", ".cache"];
 const JAVASCRIPT = [

@@ -1,9 +1,9 @@
 import { mkdirSync, rmdirSync, rmSync, unlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { jsonLines, makePrivateFolder, namesIn } from "../os/files.ts";
-import { isAlive, THIS_PROCESS } from "../os/owner.ts";
-import { entryAt, upwards } from "../os/paths.ts";
+import { jsonLines, makePrivateFolder, namesIn } from "../../os/files.ts";
+import { isAlive, THIS_PROCESS } from "../../os/owner.ts";
+import { entryAt, upwards } from "../../os/paths.ts";
 import type { Place } from "./build-folders.ts";
 
 const LOCK = `${THIS_PROCESS}~lock`;
@@ -14,6 +14,8 @@ let held = new Set<string>();
 let commands = 0;
 
 const listsFolder = (stateDir: string): string => join(stateDir, "mount-points");
+const pathsIn = (folder: string, lists: string[]): string[] =>
+  lists.flatMap((name) => jsonLines<string>(join(folder, name)));
 const hasOwner = (name: string): boolean => isAlive(name.split("~")[0] ?? "");
 
 export function isMountPoint(path: string): boolean {
@@ -23,7 +25,7 @@ export function isMountPoint(path: string): boolean {
 /** Brings `isMountPoint` up to date with other processes. */
 export function noticeMountPoints(stateDir: string): void {
   const folder = listsFolder(stateDir);
-  held = new Set(namesIn(folder).flatMap((name) => jsonLines<string>(join(folder, name))));
+  held = new Set(pathsIn(folder, namesIn(folder)));
 }
 
 /**
@@ -56,7 +58,6 @@ export function sweepMountPoints(stateDir: string): Promise<void> {
 /** Drops the lists of the dead and the one that has `ended`, and does `work`, while no other process does either. */
 async function inTurn<Result>(stateDir: string, work: () => Result, ended?: string): Promise<Result> {
   const folder = listsFolder(stateDir);
-  const pathsIn = (names: string[]): string[] => names.flatMap((name) => jsonLines<string>(join(folder, name)));
   makePrivateFolder(folder);
   while (true) {
     // Writes ours before reading theirs, so that two processes never both go ahead.
@@ -67,8 +68,8 @@ async function inTurn<Result>(stateDir: string, work: () => Result, ended?: stri
         name !== ended && hasOwner(name) ? "live" : "over",
       );
       if (!live.some((name) => name.endsWith("~lock"))) {
-        held = new Set(pathsIn(live));
-        const deepestFirst = pathsIn(over).sort((a, b) => b.length - a.length);
+        held = new Set(pathsIn(folder, live));
+        const deepestFirst = pathsIn(folder, over).sort((a, b) => b.length - a.length);
         for (const path of deepestFirst) if (!held.has(path)) removeIfEmpty(path);
         for (const name of over) rmSync(join(folder, name), { force: true });
         return work();
