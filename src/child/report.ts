@@ -1,5 +1,5 @@
 import { Validator } from "@cfworker/json-schema";
-import type { JsonSchema } from "../config/json-schema.ts";
+import { type JsonSchema, portable } from "../config/json-schema.ts";
 import type { OwnTool } from "../dispatch/host.ts";
 import type { Run } from "../dispatch/run.ts";
 import { RESUME, Stop } from "../runs/status.ts";
@@ -22,11 +22,12 @@ export class Report {
     this.#run = run;
     // The validator writes into the schema that it is given.
     this.#validator = new Validator(structuredClone(schema), "7", false);
-    // A tool's arguments must be an object. References still lead from the root.
+    // A tool's arguments must be an object.
     const isObject = schema.type === "object";
-    const { $defs, definitions } = schema;
+    const declared = portable(schema, isObject || schema.$id ? "#" : "#/properties/value");
+    const { $defs, definitions } = declared;
     // Some providers refuse these at the top of a tool's schema. The validator still holds the report to them.
-    const { allOf: _all, anyOf: _any, oneOf: _one, not: _not, enum: _enum, ...declarable } = schema;
+    const { allOf: _all, anyOf: _any, oneOf: _one, not: _not, enum: _enum, ...declarable } = declared;
     this.tool = {
       name: "report",
       description: "Give your final answer. Call this once, last.",
@@ -34,7 +35,7 @@ export class Report {
         ? { properties: {}, ...declarable }
         : {
             type: "object",
-            properties: { value: schema },
+            properties: { value: declared },
             required: ["value"],
             ...JSON.parse(JSON.stringify({ $defs, definitions })),
           },

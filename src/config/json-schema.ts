@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { isRecord } from "../text/json.ts";
 
 export type JsonSchema = Record<string, unknown>;
 
@@ -27,3 +28,36 @@ export const jsonSchema: z.ZodType<JsonSchema> = keywords.refine(
   (schema) => SHAPING.some((keyword) => keyword in schema),
   "expected a JSON Schema, such as { type: object, properties: { ok: { type: boolean } } }",
 );
+
+const HOLDS_SCHEMAS =
+  /^((all|any|one)Of|not|if|then|else|items|contains|propertyNames|prefixItems|(additional|unevaluated)(Items|Properties))$/;
+const NAMES_SCHEMAS = /^(properties|patternProperties|\$defs|definitions|dependencies|dependentSchemas)$/;
+
+/**
+ * A draft 7 schema as providers take it: Anthropic reads draft 2020-12, and OpenAI wants `items` for every array.
+ * `root` is where the schema will stand; its definitions are expected at the top.
+ */
+export function portable(schema: JsonSchema, root: string): JsonSchema {
+  const inner = (value: unknown): unknown =>
+    Array.isArray(value) ? value.map(inner) : isRecord(value) ? portable(value, root) : value;
+  const copy = { ...schema };
+  for (const [key, value] of Object.entries(schema)) {
+    if (HOLDS_SCHEMAS.test(key)) copy[key] = inner(value);
+    else if (NAMES_SCHEMAS.test(key) && isRecord(value))
+      copy[key] = Object.fromEntries(Object.entries(value).map(([name, named]) => [name, inner(named)]));
+    // Draft 4 has these as flags, which later drafts refuse.
+    else if (key.startsWith("exclusiveM") && typeof value === "boolean") delete copy[key];
+  }
+  const { $schema: _dialect, additionalItems, ...result } = copy;
+  if (Array.isArray(result.items)) {
+    if (additionalItems === false) result.maxItems ??= result.items.length;
+    result.prefixItems = result.items;
+    result.items = isRecord(additionalItems) ? additionalItems : {};
+  }
+  if ([result.type].flat().includes("array") && (result.items ?? true) === true) result.items = {};
+  if (typeof result.$ref === "string")
+    result.$ref = result.$ref
+      .replace(/\/items(?=\/\d)/g, "/prefixItems")
+      .replace(/^#(?=$|\/(?!\$defs|definitions))/, root);
+  return result;
+}
