@@ -6,6 +6,7 @@ import { sameModel } from "../../routing/catalog.ts";
 import { faultOf } from "../../routing/fault.ts";
 import { noUsage } from "../../runs/usage.ts";
 import { messageOf } from "../../text/plain.ts";
+import { withHandover, withPromptFirst } from "./replay.ts";
 
 type StreamArguments = Parameters<ModelRuntime["streamSimple"]>;
 
@@ -26,7 +27,7 @@ export async function sendOnce(
   const receive = async (): Promise<AssistantMessage> => {
     const stream = runtime.streamSimple(
       model,
-      { ...context, messages },
+      { ...context, messages: withHandover(withPromptFirst(messages), model) },
       {
         ...options,
         ...(maxTokens && { maxTokens }),
