@@ -84,7 +84,7 @@ function violation(name: string, message: string): Stop {
 }
 
 /** Rewrites each string in JSON data, and with `all` each key and number too. */
-function mapText<Value>(value: Value, change: (text: string) => string, all = true): Value {
+export function mapText<Value>(value: Value, change: (text: string) => string, all = true): Value {
   const map = (item: unknown): unknown => {
     if (typeof item === "string") return change(item);
     if (typeof item === "number" && all) return change(String(item)) === String(item) ? item : change(String(item));

@@ -1,20 +1,47 @@
-import type { Message, TextContent } from "@earendil-works/pi-ai";
+import type {
+  AssistantMessage,
+  ImageContent,
+  Message,
+  TextContent,
+  ToolResultMessage,
+  UserMessage,
+} from "@earendil-works/pi-ai";
 import type { ChildSpec } from "../../dispatch/host.ts";
+import { mapText } from "../../gates/guardrails/screen.ts";
 import { absolute, isWithin, realOrSame } from "../../os/paths.ts";
+import { redactor, secretValues } from "./secret-values.ts";
 
 const WITHHELD = "[Withheld: this concerns a file that you may not read.]";
 const MAX_PATH_LENGTH = 1024;
+/** Arguments in which any word may be a path. */
+const PROGRAM = /^(command|cmd|code|script)$/;
+const SEARCH_HIT = /^([^\s:]{1,200}?)(?::|-\d+-).*$/gm;
+/** How pi puts `@file` into a prompt. */
+const ATTACHMENT = /<file name="([^"\n]+)">.*?<\/file>/gs;
+
+type Parts = (TextContent | ImageContent)[];
+
+/** What might be a path in a tool's arguments, whatever the tool calls them. */
+function pathsIn(value: unknown, key = ""): string[] {
+  if (typeof value === "string") return PROGRAM.test(key) ? value.split(/[\s;&|<>()"'`=,[\]{}\\]+/) : [value];
+  if (Array.isArray(value)) return value.flatMap((inner) => pathsIn(inner, key));
+  return Object.entries(value ?? {}).flatMap(([name, inner]) => pathsIn(inner, name));
+}
 
 /**
- * The parent's conversation as a forked child may see it. The parent can read what the child cannot, so the result of
- * any call that names a hidden file is withheld, and so is any search hit in one.
+ * The parent's conversation as a forked child may see it. The parent can read what the child cannot, so whatever names
+ * a hidden file is withheld whole, and secrets are taken out of the rest.
  */
 export async function screenHistory({ history = [], files, places, conceal }: ChildSpec): Promise<Message[]> {
-  const messages = history as Message[];
   const { secrets } = files.gate;
   const { hidden } = await files.gate.inventory();
+  const values = await secretValues([...(await secrets.credentialFiles()), ...hidden], process.env);
+  const withoutSecrets = redactor(values, "[secret withheld]");
+  const clean = (text: string): string => conceal(withoutSecrets(text));
+
   const verdicts = new Map<string, boolean>();
   const isHidden = (word: string, from = places.cwd): boolean => {
+    if (word === "" || word.length >= MAX_PATH_LENGTH || word.includes("\n")) return false;
     const key = `${from}\0${word}`;
     if (!verdicts.has(key)) {
       const path = realOrSame(absolute(word, from));
@@ -22,40 +49,51 @@ export async function screenHistory({ history = [], files, places, conceal }: Ch
     }
     return verdicts.get(key) === true;
   };
-  const namesHidden = (args: Record<string, unknown>): boolean =>
-    [args.path, ...(typeof args.command === "string" ? args.command.split(/[\s;&|<>()"'=]+/) : [])].some(
-      (word) => typeof word === "string" && word !== "" && word.length < MAX_PATH_LENGTH && isHidden(word),
-    );
-
+  const namesHidden = (args: unknown): boolean => pathsIn(args).some((word) => isHidden(word));
+  const withheld: Parts = [{ type: "text", text: WITHHELD }];
+  const screened = (parts: Parts, pattern: RegExp, from?: string): Parts =>
+    parts.map((part) => {
+      if (part.type !== "text") return part;
+      const text = part.text.replace(pattern, (found, path: string) => (isHidden(path, from) ? WITHHELD : found));
+      return { type: "text", text: clean(text) };
+    });
   const calls = new Map<string, Record<string, unknown>>();
-  const mapText = <Part extends { type: string }>(parts: Part[], change: (text: string) => string): Part[] =>
-    parts.map((part) =>
-      part.type === "text" ? { ...part, text: conceal(change((part as Part & TextContent).text)) } : part,
-    );
-  return messages.map((message): Message => {
-    if (message.role === "assistant") {
-      const content = mapText(message.content, String).map((part) => {
-        if (part.type !== "toolCall") return part;
-        calls.set(part.id, part.arguments);
-        // An edit holds the file's text in its arguments.
-        return namesHidden(part.arguments) ? { ...part, arguments: { withheld: true } } : part;
-      });
-      return { ...message, content };
-    }
-    if (message.role === "user") {
-      const { content } = message;
-      return { ...message, content: typeof content === "string" ? conceal(content) : mapText(content, String) };
-    }
-    if (message.role !== "toolResult") return message;
+
+  function reply({ role, content, api, provider, usage, stopReason, timestamp }: AssistantMessage): Message | [] {
+    const parts = content.flatMap((part): AssistantMessage["content"] => {
+      if (part.type === "thinking") return [];
+      if (part.type === "text") return [{ type: "text", text: clean(part.text) }];
+      const { type, id, name, arguments: args } = part;
+      calls.set(id, args);
+      // An edit holds the file's text in its arguments. Their shape stays, as pi replays some tools by one of them.
+      return [
+        { type, id, name, arguments: namesHidden(args) ? mapText(args, () => WITHHELD, false) : mapText(args, clean) },
+      ];
+    });
+    // As another model's reply, it is sent without the ids that would make a provider ask for its thinking.
+    return parts.length > 0
+      ? { role, content: parts, api, provider, model: "parent", usage, stopReason, timestamp }
+      : [];
+  }
+
+  function result({ details: _details, nestedCalls, ...message }: ToolResultMessage): Message {
     const args = calls.get(message.toolCallId) ?? {};
+    if (namesHidden([args, nestedCalls?.calls.map((call) => call.arguments)])) return { ...message, content: withheld };
     const searched = typeof args.path === "string" ? absolute(args.path, places.cwd) : places.cwd;
-    const withoutHits = (text: string): string =>
-      text.replace(/^([^\s:]{1,200}?)(?::|-\d+-).*$/gm, (line, path: string) =>
-        isHidden(path, searched) ? WITHHELD : line,
-      );
-    const content = namesHidden(args)
-      ? [{ type: "text" as const, text: WITHHELD }]
-      : mapText(message.content, withoutHits);
-    return { ...message, content, details: undefined };
+    return { ...message, content: screened(message.content, SEARCH_HIT, searched) };
+  }
+
+  /** `command` is there if this is the output of the user's `!command`. */
+  function prompt({ command, ...message }: UserMessage & { command?: string }): Message {
+    if (namesHidden({ command })) return { ...message, content: withheld };
+    const parts: Parts =
+      typeof message.content === "string" ? [{ type: "text", text: message.content }] : message.content;
+    return { ...message, content: screened(parts, command ? SEARCH_HIT : ATTACHMENT) };
+  }
+
+  return (history as Message[]).flatMap((message) => {
+    if (message.role === "assistant") return reply(message);
+    if (message.role === "toolResult") return result(message);
+    return message.role === "user" ? prompt(message) : [];
   });
 }

@@ -8,7 +8,14 @@ import { USAGE_KIND } from "./outbox.ts";
 /** Less the parent's prompt, and less the turn that is still waiting for this very call. */
 export function conversationOf(ctx: ExtensionContext, sdk: Sdk): unknown[] {
   const messages = sdk
-    .convertToLlm(sdk.buildSessionContext(ctx.sessionManager.getBranch()).messages)
+    .buildSessionContext(ctx.sessionManager.getBranch())
+    .messages.flatMap((message) => {
+      const converted = sdk.convertToLlm([message]);
+      // The user's `!command` becomes plain text, but is screened by what it names.
+      return message.role === "bashExecution"
+        ? converted.map((text) => ({ ...text, command: message.command }))
+        : converted;
+    })
     .filter(({ role }) => role !== "system");
   const lastReply = messages.findLastIndex(({ role }) => role === "assistant");
   const isWaiting = !ctx.isIdle() && messages.slice(lastReply + 1).every(({ role }) => role === "toolResult");

@@ -1,0 +1,110 @@
+import { createReadStream, statSync } from "node:fs";
+import { join } from "node:path";
+import { text as readText } from "node:stream/consumers";
+import { type Find, piiIn, redact } from "../../gates/guardrails/pii.ts";
+import { Secrets } from "../../gates/secrets.ts";
+import { walk } from "../../os/walk.ts";
+
+const MAX_FILES = 256;
+const MAX_FILE_BYTES = 64 * 1024;
+/** Also the width of `roll`. */
+const MIN_LENGTH = 8;
+/** Longer than `development`. */
+const MIN_SETTING_LENGTH = 12;
+
+const SECRET_WORD = "key|token|secret|pass(?:word|wd|phrase)?|_pwd?|auth|credentials?|salt|cookie";
+const SECRET_VARIABLE = new RegExp(SECRET_WORD, "i");
+const ENDS_SECRET = new RegExp(`(?:${SECRET_WORD})$`, "i");
+/** In the syntax of .env, JSON, YAML, INI and .netrc. pi's auth.json names its tokens `access` and `refresh`. */
+const NAMED_SECRET = new RegExp(
+  `(?:(?:${SECRET_WORD}|"access|"refresh)["']?[ \\t]*[:=]|\\bpassword )[ \\t]*(?:"(.*?)(?<!\\\\)"|'(.*?)'|(\\S+))`,
+  "gi",
+);
+const SETTING = /^(?:export )?(([A-Z][A-Z\d_]*)=(.*\S))/gm;
+/** The same text will stand elsewhere, and be no secret. */
+const ORDINARY = [
+  /^[A-Za-z_.]{0,15}$/, // a word
+  /^[\d.]{0,11}$/, // a number
+  /^\$?\{?[A-Z]+(?:_[A-Z]+)+\}?$/, // a variable's name
+  /^[~.]*\/(?:[a-z.]|Users\/)[\w./-]*$/, // a path
+  /^(?:[\w.#]*[({[].*[,;{(]|.*\)[,;:]|[\w.]+[,;])$/, // code
+];
+
+const looksRandom = (word: string): boolean =>
+  word.split(/[_+/-]/).some((run) => run.length >= 16 && /\d[A-Za-z]+\d/.test(run));
+
+function secretsIn(text: string): string[] {
+  return [
+    ...[...text.matchAll(NAMED_SECRET)].map(([, double, single, bare]) => double ?? single ?? bare ?? ""),
+    ...piiIn(text, ["secret"]).map(({ start, end }) => text.slice(start, end)),
+  ]
+    .filter((value) => !ORDINARY.some((form) => form.test(value)))
+    .concat(
+      (text.match(/[\w+/-]{16,}/g) ?? []).filter(looksRandom),
+      // What is too ordinary to be withheld by itself is still withheld beside its name.
+      [...text.matchAll(SETTING)].flatMap(([, setting = "", name = "", value = ""]) =>
+        ENDS_SECRET.test(name) || value.length >= MIN_SETTING_LENGTH ? setting : [],
+      ),
+    );
+}
+
+/** Regular files only, as reading a pipe would never end. Those in folders come last, so that they crowd out no other. */
+async function filesAt(paths: string[]): Promise<string[]> {
+  const files: string[] = [];
+  const folders: string[] = [];
+  for (const path of new Set(paths)) {
+    try {
+      const entry = statSync(path, { throwIfNoEntry: false });
+      if (entry?.isFile()) files.push(path);
+      else if (entry?.isDirectory()) folders.push(path);
+    } catch {
+      // What we cannot reach, the parent could not read either.
+    }
+  }
+  for (const folder of folders) {
+    await walk(folder, [""], (level) => {
+      for (const [path, entry] of level) if (entry.isFile()) files.push(join(folder, path));
+      return files.length < MAX_FILES ? level.flatMap(([path, entry]) => (entry.isDirectory() ? path : [])) : [];
+    });
+  }
+  return files.slice(0, MAX_FILES);
+}
+
+/** The secrets that `environment` and the files at `paths` hold now. */
+export async function secretValues(paths: string[], environment: NodeJS.ProcessEnv): Promise<string[]> {
+  const isNamed = (path: string): number => Number(Secrets.looksSecret(path.slice(path.lastIndexOf("/") + 1)));
+  const texts = Object.entries(environment).flatMap(([name, value = ""]) => {
+    if (ENDS_SECRET.test(name)) return `${name}=${value}\n${name}: ${JSON.stringify(value)}`;
+    return SECRET_VARIABLE.test(name) || /:\/\/\S*@/.test(value) ? value : [];
+  });
+  for (const file of await filesAt(paths.toSorted((a, b) => isNamed(b) - isNamed(a))))
+    texts.push(await readText(createReadStream(file, { end: MAX_FILE_BYTES - 1 })).catch(() => ""));
+  return [...new Set(texts.flatMap(secretsIn))];
+}
+
+/** A hash of the last eight characters: earlier ones are shifted out. */
+const roll = (hash: number, text: string, at: number): number => (hash << 4) ^ text.charCodeAt(at);
+
+/** Replaces `values`, and whatever has a secret's form, in one pass however many values there are. */
+export function redactor(values: string[], replacement: string): (text: string) => string {
+  const byEnding = Map.groupBy(
+    values.filter(({ length }) => length >= MIN_LENGTH),
+    (value) => {
+      let hash = 0;
+      for (let at = value.length - MIN_LENGTH; at < value.length; at++) hash = roll(hash, value, at);
+      return hash;
+    },
+  );
+  return (text) => {
+    const finds: Find[] = piiIn(text, ["secret"]);
+    for (let end = 1, hash = 0; end <= text.length; end++) {
+      hash = roll(hash, text, end - 1);
+      const candidates = byEnding.get(hash);
+      if (!candidates) continue;
+      for (const value of candidates)
+        if (text.endsWith(value, end)) finds.push({ entity: "secret", start: end - value.length, end });
+    }
+    finds.sort((a, b) => a.start - b.start);
+    return redact(text, finds, replacement);
+  };
+}
