@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { expect, test } from "vitest";
-import { redactor, secretValues } from "../../src/pi/child/secret-values.ts";
+import { redactor, secretValues } from "../../src/gates/secret-values.ts";
 import { scratch } from "../support/scratch.ts";
 
 async function screenFor(content, environment = {}) {

@@ -1,6 +1,6 @@
 import type { Guardrail } from "../../config/sections/guardrails.ts";
 import { Stop } from "../../runs/status.ts";
-import { isRecord } from "../../text/json.ts";
+import { mapText } from "../../text/json.ts";
 import { injectionIn } from "./injection.ts";
 import { piiIn, redact } from "./pii.ts";
 
@@ -81,16 +81,4 @@ export class Screen {
 function violation(name: string, message: string): Stop {
   const next = `Change the input or the task. The user can change the ${name} guardrail.`;
   return new Stop("rejected", `guardrail_${name}`, message, next);
-}
-
-/** Rewrites each string in JSON data, and with `all` each key and number too. */
-export function mapText<Value>(value: Value, change: (text: string) => string, all = true): Value {
-  const map = (item: unknown): unknown => {
-    if (typeof item === "string") return change(item);
-    if (typeof item === "number" && all) return change(String(item)) === String(item) ? item : change(String(item));
-    if (Array.isArray(item)) return item.map(map);
-    if (!isRecord(item)) return item;
-    return Object.fromEntries(Object.entries(item).map(([key, inner]) => [all ? change(key) : key, map(inner)]));
-  };
-  return map(value) as Value;
 }

@@ -7,9 +7,9 @@ import type {
   UserMessage,
 } from "@earendil-works/pi-ai";
 import type { ChildSpec } from "../../dispatch/host.ts";
-import { mapText } from "../../gates/guardrails/screen.ts";
+import { redactor, secretValues } from "../../gates/secret-values.ts";
 import { absolute, isWithin, realOrSame } from "../../os/paths.ts";
-import { redactor, secretValues } from "./secret-values.ts";
+import { mapText } from "../../text/json.ts";
 
 const WITHHELD = "[Withheld: this concerns a file that you may not read.]";
 const MAX_PATH_LENGTH = 1024;

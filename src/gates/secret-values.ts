@@ -1,9 +1,9 @@
 import { createReadStream, statSync } from "node:fs";
 import { join } from "node:path";
 import { text as readText } from "node:stream/consumers";
-import { type Find, piiIn, redact } from "../../gates/guardrails/pii.ts";
-import { Secrets } from "../../gates/secrets.ts";
-import { walk } from "../../os/walk.ts";
+import { walk } from "../os/walk.ts";
+import { type Find, piiIn, redact } from "./guardrails/pii.ts";
+import { Secrets } from "./secrets.ts";
 
 const MAX_FILES = 256;
 const MAX_FILE_BYTES = 64 * 1024;
