@@ -7,6 +7,7 @@ import {
   idsIn,
   inBackground,
   latch,
+  PI,
   project,
   read,
   runsTool,
@@ -288,4 +289,28 @@ test("a foreground task that an asking child holds up goes to the background, so
   expect(statusesIn(results[1])).toEqual(["queued"]);
   expect(box.model.of("parent")[2].told.at(-1)).toContain("> May I?");
   expect(box.records().map(({ status }) => status)).toEqual(["done", "done"]);
+});
+
+test.each([
+  ["SIGTERM", 143, ["-p", "go"]],
+  ["SIGHUP", 129, ["--mode", "json", "go"]],
+  ["SIGTERM", 143, ["-p", "/delegate run worker --allow src [[a]]"]],
+])("%s ends a pi that waits for its runs, and interrupts them: %i %j", async (signal, exit, args) => {
+  const box = await project({
+    parent: [inBackground(worker("a"))],
+    // A command starts no turn, and so has nothing to settle.
+    a: [() => until(() => args[1].startsWith("/") || box.has("settling")).then(() => bash("sleep 315"))],
+  });
+  box.inAgentDir(
+    "extensions/settling.ts",
+    `import { writeFileSync } from "node:fs";
+    export default (pi) => pi.on("agent_before_settle", () => writeFileSync("settling", ""));`,
+  );
+  const { child, ended } = box.start(PI, args);
+  await until(() => box.processes().includes("sleep 315"));
+  child.kill(signal);
+  expect((await ended).exit).toBe(exit);
+  expect(box.records()[0].status).toBe("interrupted");
+  await until(() => box.processes().length === 0);
+  if (!args[1].startsWith("/")) expect((await box.pi({ args: ["-c"] })).told[1]).toContain("[interrupted] worker");
 });

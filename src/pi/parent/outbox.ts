@@ -17,6 +17,7 @@ import { addUsage, type Usage } from "../../runs/usage.ts";
 import { messageOf } from "../../text/plain.ts";
 import { type Details, detailsOf } from "../ui/details.ts";
 import { RESULTS_MESSAGE } from "./declarations.ts";
+import { onQuitSignal } from "./signals.ts";
 
 export const USAGE_KIND = "delegate";
 /** Results that end within this of each other arrive together. */
@@ -52,10 +53,13 @@ export class Outbox {
   readonly #letters = new Map<string, Letter>();
   /** Runs that a tool call is waiting for, and will itself return. */
   readonly #awaited = new Set<ReadonlySet<string>>();
+  readonly #signals: Disposable | undefined;
   #problems: string[] = [];
   #timer: NodeJS.Timeout | undefined;
   #wake: (() => void) | undefined;
   #stopAwaiting: (() => void) | undefined;
+  /** With no one to type a next prompt, pi would exit; so there we wait for the runs. */
+  #holdsExit: boolean;
   #closed = false;
 
   constructor(api: ExtensionAPI, ctx: ExtensionContext, engine: Engine) {
@@ -63,6 +67,9 @@ export class Outbox {
     this.#ctx = ctx;
     this.#engine = engine;
     this.#session = ctx.sessionManager.getSessionId();
+    this.#holdsExit = ctx.mode === "print" || ctx.mode === "json";
+    // On a signal, pi waits for `#beforeSettling` before it says that it is quitting.
+    if (this.#holdsExit) this.#signals = onQuitSignal(() => this.#letExit());
     engine.on("change", this.#onChange);
     api.on("agent_before_settle", (event) => this.#beforeSettling(event));
     api.on("agent_settled", () => this.#settled());
@@ -131,11 +138,9 @@ export class Outbox {
     });
   }
 
-  /** With no one to type a next prompt, pi would exit; so there we wait for the runs. */
   async #beforeSettling({ entries }: AgentBeforeSettleEvent): Promise<BoundaryResult | undefined> {
     this.#acknowledge();
-    const exitsWhenIdle = this.#ctx.mode === "print" || this.#ctx.mode === "json";
-    while (exitsWhenIdle && !this.#closed && this.live().length > 0) {
+    while (this.#holdsExit && this.live().length > 0) {
       await new Promise<void>((wake) => {
         this.#wake = wake;
         this.#schedule();
@@ -153,9 +158,15 @@ export class Outbox {
 
   close(): void {
     this.#acknowledge();
-    this.#closed = true;
     this.#engine.off("change", this.#onChange);
+    this.#signals?.[Symbol.dispose]();
+    this.#closed = true;
     clearTimeout(this.#timer);
+    this.#letExit();
+  }
+
+  #letExit(): void {
+    this.#holdsExit = false;
     this.#wake?.();
   }
 
