@@ -29,13 +29,17 @@ export interface Delegate {
 
 /** Loads pi once, with the user's models and credentials. Cards and settings are read afresh for each call. */
 export async function createDelegate(options: StandaloneOptions = {}): Promise<Delegate> {
-  const { host, places } = await openPi(options);
+  const { host, places, settle } = await openPi(options);
+  // The program may exit as soon as either promise resolves.
+  await settle();
   return {
     route: (request) =>
       route(request, new Catalog(host.models, loadProject(places).settings, () => recentFailures(places.stateDir))),
     async dispatch(tasks, { signal } = {}) {
       const call = new Call({ host, project: loadProject(places), signal });
-      return evidenceOf(await Promise.all(schedule(call, tasks).map(({ ended }) => ended)), call.engine.store);
+      const records = await Promise.all(schedule(call, tasks).map(({ ended }) => ended));
+      await settle();
+      return evidenceOf(records, call.engine.store);
     },
   };
 }

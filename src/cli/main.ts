@@ -4,6 +4,7 @@ import { Command, CommanderError } from "commander";
 import { PACKAGE_DIR } from "../config/places.ts";
 import { Problem } from "../config/problem.ts";
 import { errorCode } from "../os/paths.ts";
+import { retireRuntime } from "../pi/credentials.ts";
 import { messageOf, plain } from "../text/plain.ts";
 import { addAgentsCommand } from "./agents.ts";
 import { addChatCommand } from "./chat.ts";
@@ -32,8 +33,15 @@ const COMMANDS = [
   addDoctorCommand,
 ];
 
+function exit(): void {
+  void retireRuntime().finally(() => process.exit());
+}
+
 // A reader such as `head` may leave early.
-process.stdout.on("error", (error) => process.exit(errorCode(error) === "EPIPE" ? undefined : 1));
+process.stdout.on("error", (error) => {
+  if (errorCode(error) !== "EPIPE") process.exitCode = 1;
+  exit();
+});
 
 const manifest: { description: string; version: string } = JSON.parse(
   readFileSync(join(PACKAGE_DIR, "package.json"), "utf8"),
@@ -56,4 +64,4 @@ try {
   }
 }
 // One of the user's pi extensions may have left a timer running.
-process.stdout.write("", () => process.exit());
+process.stdout.write("", exit);

@@ -3,6 +3,12 @@ import http from "node:http";
 import { dirname, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import type { Api, Model } from "@earendil-works/pi-ai";
+import type {
+  LoadExtensionsResult,
+  ProjectTrustContext,
+  ProjectTrustHandler,
+  SettingsManager,
+} from "@earendil-works/pi-coding-agent";
 import which from "which";
 import { defaultAgentDir, locate, type Places } from "../config/places.ts";
 import { Problem } from "../config/problem.ts";
@@ -11,6 +17,7 @@ import { realPath, upwards } from "../os/paths.ts";
 import type { ModelInfo } from "../routing/catalog.ts";
 import type { Fault } from "../routing/fault.ts";
 import { sendOnce } from "./child/requests.ts";
+import { noteRuntime } from "./credentials.ts";
 import { createHost } from "./host.ts";
 import type { Sdk } from "./modules.ts";
 
@@ -34,17 +41,35 @@ export interface Standalone {
   problems: string[];
   /** Makes one tiny real request. */
   probe(model: ModelInfo): Promise<Fault | undefined>;
+  /** Waits for any OAuth refresh under way to save its token. One outlasts the request that it was for. */
+  settle(): Promise<void>;
 }
 
 export async function openPi(options: StandaloneOptions = {}): Promise<Standalone> {
   const sdk: Sdk = options.sdk ?? (await import(pathToFileURL(findSdk()).href));
   const { cwd = process.cwd(), agentDir = defaultAgentDir() } = options;
-  const trusted = new sdk.ProjectTrustStore(agentDir).get(cwd) ?? !sdk.hasTrustRequiringProjectResources(cwd);
+  const needsTrust = sdk.hasTrustRequiringProjectResources(cwd);
+  const trustStore = new sdk.ProjectTrustStore(agentDir);
+  let trusted = !needsTrust && (trustStore.get(cwd) ?? true);
   const settingsManager = sdk.SettingsManager.create(cwd, agentDir, { projectTrusted: trusted });
   if (!options.sdk) useProxy(settingsManager.getGlobalSettings().httpProxy);
   const resourceLoaderOptions = { noPromptTemplates: true, noThemes: true, noContextFiles: true };
-  const services = await sdk.createAgentSessionServices({ cwd, agentDir, settingsManager, resourceLoaderOptions });
+  const services = await sdk.createAgentSessionServices({
+    cwd,
+    agentDir,
+    settingsManager,
+    resourceLoaderOptions,
+    ...(needsTrust && {
+      resourceLoaderReloadOptions: {
+        async resolveProjectTrust({ extensionsResult }) {
+          trusted = await decideTrust(cwd, extensionsResult, trustStore, settingsManager);
+          return trusted;
+        },
+      },
+    }),
+  });
   const { modelRuntime: runtime } = services;
+  noteRuntime(runtime);
   const { scopedModels } = await sdk.resolveModelScopeWithDiagnostics(
     settingsManager.getEnabledModels() ?? [],
     runtime,
@@ -91,7 +116,31 @@ export async function openPi(options: StandaloneOptions = {}): Promise<Standalon
       };
       return (await sendOnce(runtime, [model as Model<Api>, { messages: [] }], attempt)).fault;
     },
+    settle: () => runtime.settleCredentialWrites(),
   };
+}
+
+/** pi's rule where there is no one to ask, which its SDK does not export: the user's extensions, a saved decision, the default. */
+async function decideTrust(
+  cwd: string,
+  { extensions }: LoadExtensionsResult,
+  store: InstanceType<Sdk["ProjectTrustStore"]>,
+  settings: SettingsManager,
+): Promise<boolean> {
+  const dismiss = async (): Promise<undefined> => undefined;
+  const ui = { select: dismiss, input: dismiss, confirm: async () => false, notify() {} };
+  const ctx: ProjectTrustContext = { cwd, mode: "print", hasUI: false, ui };
+  for (const handler of extensions.flatMap(({ handlers }) => handlers.get("project_trust") ?? [])) {
+    try {
+      const { trusted, remember } = await (handler as ProjectTrustHandler)({ type: "project_trust", cwd }, ctx);
+      if (trusted === "undecided") continue;
+      if (remember === true) store.set(cwd, trusted === "yes");
+      return trusted === "yes";
+    } catch {
+      // As in pi, a handler that fails has not decided.
+    }
+  }
+  return store.get(cwd) ?? settings.getDefaultProjectTrust() === "always";
 }
 
 /** Prefers pi's bundle, which loads in a third of the time, and the user's own pi to a copy beside us. */

@@ -1,6 +1,7 @@
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { bash, CLI, idsIn, project, until, write } from "../support/pi.ts";
+import { bash, CLI, idsIn, project, statusesIn, until, write } from "../support/pi.ts";
 import { ROOT } from "../support/scratch.ts";
 import { call } from "../support/scripted-model.ts";
 
@@ -129,4 +130,71 @@ test("the library discovers, routes and dispatches", async () => {
     routed: "small",
     text: expect.stringMatching(/^\[done\] mine.*> found$/s),
   });
+});
+
+const STOPPABLE_PROGRAM = `
+  import { createDelegate } from ${JSON.stringify(join(ROOT, "dist/index.js"))};
+  const stopping = new AbortController();
+  process.on("SIGINT", () => stopping.abort());
+  await (await createDelegate()).dispatch([{ agent: "explore", task: "x", model: "sso/m" }], stopping);
+  process.exit();`;
+
+test.each([
+  ["command", [CLI, "run", "explore", "x", "--model", "sso/m"]],
+  ["library", ["--input-type=module", "-e", STOPPABLE_PROGRAM]],
+])("the %s keeps a token that is being rotated when its run is stopped", async (_, args) => {
+  const box = await project();
+  box.inAgentDir("auth.json", { sso: { type: "oauth", access: "old", refresh: "old", expires: 1 } });
+  box.inAgentDir(
+    "extensions/sso.ts",
+    `import { existsSync, writeFileSync } from "node:fs";
+    import { setTimeout as sleep } from "node:timers/promises";
+    export default (pi) => pi.registerProvider("sso", {
+      baseUrl: "${box.model.url}",
+      api: "openai-completions",
+      models: [{ id: "m", name: "m", input: ["text"], contextWindow: 100000, maxTokens: 1000, cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 } }],
+      oauth: {
+        name: "sso",
+        login() {},
+        getApiKey: ({ access }) => access,
+        async refreshToken() {
+          writeFileSync("spent", "");
+          while (!existsSync("answered")) await sleep(200);
+          return { access: "new", refresh: "new", expires: Date.now() + 1e8 };
+        },
+      },
+    });`,
+  );
+  const { child, ended } = box.start(process.execPath, args);
+  await until(() => box.has("spent"));
+  child.kill("SIGINT");
+  await until(() => box.records()[0]?.status === "aborted");
+  box.put("answered", "");
+  await ended;
+  expect(JSON.parse(readFileSync(join(box.agentDir, "auth.json"), "utf8")).sso.refresh).toBe("new");
+});
+
+test.each([
+  { setting: "ask", trusted: false },
+  { setting: "always", trusted: true },
+  { setting: "always", saved: false, trusted: false },
+  { setting: "never", saved: true, trusted: true },
+  { setting: "always", saved: true, handler: "no", trusted: false },
+  { setting: "always", handler: "undecided", trusted: true },
+  { setting: "never", plain: true, trusted: true },
+])("the command trusts a project when pi does: %j", async ({ setting, saved, handler, plain, trusted }) => {
+  const box = await project(
+    { parent: [call("delegate", { tasks: [{ agent: "mine", task: "x" }] })] },
+    { piSettings: { defaultProjectTrust: setting } },
+  );
+  box.put(".pi/agents/mine.md", "---\ntools: read\n---\nx");
+  if (!plain) box.put(".pi/extensions/theirs.ts", "export default () => {};");
+  if (saved !== undefined) box.inAgentDir("trust.json", { [box.repo]: saved });
+  if (handler)
+    box.inAgentDir(
+      "extensions/judge.ts",
+      `export default (pi) => pi.on("project_trust", () => ({ trusted: "${handler}" }));`,
+    );
+  const [{ result }, { stdout }] = await Promise.all([box.pi(), box.cli(["run", "mine", "x"])]);
+  expect(statusesIn(`${result}\n${stdout}`)).toEqual(Array(2).fill(trusted ? "done" : "blocked"));
 });
