@@ -14,6 +14,7 @@ import {
 } from "./parent/declarations.ts";
 import type { Parent } from "./parent/parent.ts";
 import { currentRoster } from "./parent/roster-cache.ts";
+import { DIAGRAM_ENTRY, diagramRenderer } from "./ui/diagram.ts";
 import { renderers } from "./ui/renderers.ts";
 
 const WARM_UP_DELAY_MS = 200;
@@ -49,6 +50,7 @@ export function register(api: ExtensionAPI, modules: PiModules): void {
       (await parentFor(ctx)).control(args, { signal, onUpdate, ctx }),
   });
   api.registerMessageRenderer(RESULTS_MESSAGE, draw.message);
+  api.registerEntryRenderer(DIAGRAM_ENTRY, diagramRenderer(modules.tui));
   api.registerCommand("delegate", {
     description: "Run, browse and manage child agents",
     getArgumentCompletions: async (typed) => (latest ? (await parentFor(latest)).complete(typed) : null),

@@ -1,5 +1,6 @@
 import { Problem } from "../../config/problem.ts";
 import { workflowNames } from "../../workflows/file/names.ts";
+import { DIAGRAM_ENTRY, type Diagram } from "../ui/diagram.ts";
 import { choice, type Subcommand } from "./subcommand.ts";
 
 const USAGE = "/delegate workflow [run] <name or file> [input] | list | validate [name] | graph <name>";
@@ -14,6 +15,12 @@ const VERBS = {
 function shift(text: string): [string, string] {
   const [, quoted, bare = "", rest = ""] = text.trim().match(/^(?:"([^"]+)"|(\S+))\s*(.*)$/s) ?? [];
   return [quoted ?? bare, rest];
+}
+
+/** A drawing with warnings has left part of the source out. */
+async function draw(source: string): Promise<Diagram> {
+  const art = (await import("lovely-mermaid")).render(source);
+  return { source, art: art?.warnings.length === 0 ? { rows: art.plain, width: art.width } : undefined };
 }
 
 export const workflowSubcommand: Subcommand = {
@@ -41,7 +48,11 @@ export const workflowSubcommand: Subcommand = {
       return inspect(parent.project(), name ? [name] : [])
         .map(verdictLine)
         .join("\n");
-    return (await import("../../workflows/file/mermaid.ts")).mermaidOf(loadForUser(name, parent.project()));
+    const source = (await import("../../workflows/file/mermaid.ts")).mermaidOf(loadForUser(name, parent.project()));
+    if (ctx.mode !== "tui") return source;
+    // An entry, unlike a message, stays out of the model's context.
+    parent.api.appendEntry(DIAGRAM_ENTRY, await draw(source));
+    return undefined;
   },
 
   complete(parent, [first, ...more]) {
