@@ -15,6 +15,8 @@ export interface Host {
   models: ModelSource;
   /** The parent's tools, active or not. */
   tools: readonly string[];
+  /** Those that are left out of `tools` because a child could not call them, each with why. */
+  outOfReach?: ReadonlyMap<string, string> | undefined;
   /** The parent's conversation so far, for `fork`. Only `startChild` looks inside. */
   conversation?(): unknown[];
   /** Asks the user about a call that `permissions` marks `ask`. Absent where there is no UI. */

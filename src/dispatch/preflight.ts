@@ -68,6 +68,7 @@ export function preflight(run: Run, call: Call, options: StartOptions): Plan {
   const grant = grantTools({
     wanted: card.tools,
     available: [...host.tools, ...mayBring],
+    outOfReach: host.outOfReach,
     mayUseExtensions: project.trust.covers(card.origin),
     permissions: policy.permissions,
     ownServers: Object.keys(policy.mcp_servers),

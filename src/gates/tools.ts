@@ -16,6 +16,8 @@ interface GrantRequest {
   wanted: readonly string[] | undefined;
   /** What the parent has, active or not. */
   available: readonly string[];
+  /** Why some of the parent's tools are not available. */
+  outOfReach?: ReadonlyMap<string, string> | undefined;
   /** Tools from extensions are outside our gates, so granting one widens access. */
   mayUseExtensions: boolean;
   /** A tool that these deny whole is withheld. */
@@ -52,13 +54,13 @@ export function parentsName(name: string, available: readonly string[]): string 
 
 function refusalOf(
   name: string,
-  { available, mayUseExtensions, permissions, ownServers }: GrantRequest,
+  { available, outOfReach, mayUseExtensions, permissions, ownServers }: GrantRequest,
 ): string | undefined {
   if (deniesWhole(permissions?.deny ?? [], name)) return "permissions deny it";
   const borrowed = isBorrowed(name, ownServers);
   if (!borrowed && !isBuiltIn(name)) return undefined;
   if (NEVER.test(name)) return "children never get it";
   if (name.includes("*")) return "a wildcard grants no tool of an extension; list each by name";
-  if (!available.includes(name)) return "the parent does not have it";
+  if (!available.includes(name)) return outOfReach?.get(name) ?? "the parent does not have it";
   return borrowed && !mayUseExtensions ? "the card is not trusted; the user can run `pi-delegate trust`" : undefined;
 }

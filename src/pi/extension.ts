@@ -40,14 +40,15 @@ export function register(api: ExtensionAPI, modules: PiModules): void {
   api.registerTool({
     ...DELEGATE,
     ...draw.delegate,
-    execute: async (_id, args, signal, onUpdate, ctx) =>
-      (await parentFor(ctx)).delegate(args, { signal, onUpdate, ctx }),
+    prepareLoadout: ({ declared }) => parent?.lead && { hiddenDeclarations: parent.hiddenAmong(declared) },
+    execute: async (id, args, signal, onUpdate, ctx) =>
+      (await parentFor(ctx)).delegate(args, { id, signal, onUpdate, ctx }),
   });
   api.registerTool({
     ...DELEGATE_RUNS,
     ...draw.runs,
-    execute: async (_id, args, signal, onUpdate, ctx) =>
-      (await parentFor(ctx)).control(args, { signal, onUpdate, ctx }),
+    execute: async (id, args, signal, onUpdate, ctx) =>
+      (await parentFor(ctx)).control(args, { id, signal, onUpdate, ctx }),
   });
   api.registerMessageRenderer(RESULTS_MESSAGE, draw.message);
   api.registerEntryRenderer(DIAGRAM_ENTRY, diagramRenderer(modules.tui));

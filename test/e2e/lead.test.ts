@@ -1,7 +1,21 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { bash, delegate, explorer, idsIn, project, read, runsTool, statusesIn, worker, write } from "../support/pi.ts";
+import {
+  bash,
+  delegate,
+  explorer,
+  idsIn,
+  inBackground,
+  latch,
+  project,
+  read,
+  runsTool,
+  statusesIn,
+  until,
+  worker,
+  write,
+} from "../support/pi.ts";
 import { ROOT } from "../support/scratch.ts";
 import { call } from "../support/scripted-model.ts";
 
@@ -299,4 +313,83 @@ test("a lead outlasts /new; a read-only one cannot undo; and plain pi comes back
   await second.prompt("plain again");
   const [plain, again] = [box.model.log[0], box.model.log.at(-1)];
   expect([again.model, again.tools.toSorted()]).toEqual([plain.model, plain.tools.toSorted()]);
+});
+
+/** `relay` calls `lookup` in its turn. */
+const TOOLS = `export default (pi) => {
+  const tool = (name, more) => pi.registerTool({ name, label: "", description: "d", parameters: { type: "object" },
+    execute: async () => ({ content: [{ type: "text", text: "RAN " + name }] }), ...more });
+  tool("lookup");
+  tool("dormant", { defaultActive: false });
+  tool("interview", { exposure: "model-only" });
+  tool("findable", { exposure: "deferred" });
+  tool("relay", { execute: async (_id, _args, _signal, _update, ctx) => (await ctx.executeTool("lookup", {})).result });
+};`;
+
+test.each([
+  ["foreground", delegate],
+  ["background", inBackground],
+])("a listed child in the %s calls extension tools that its lead can neither see nor call", async (_, start) => {
+  const box = await project(
+    {
+      parent: [call("lookup"), call("relay"), start({ agent: "kid", task: "[[k]]" })],
+      k: [call("lookup"), call("findable"), call("relay")],
+    },
+    {
+      cards: {
+        boss: "---\ntools: relay\nsubagents: [kid]\npermissions: { deny: [findable] }\n---\nx",
+        kid: "---\ntools: lookup, findable, relay\n---\nx",
+      },
+    },
+  );
+  box.inAgentDir("extensions/tools.ts", TOOLS);
+  const { results } = await box.pi(as("boss"));
+  expect(box.model.of("k").at(-1).results).toEqual(["RAN lookup", "RAN findable", "RAN lookup"]);
+  expect(results.slice(0, 2)).toEqual(Array(2).fill("Denied: lookup is not among this agent's tools."));
+  for (const { tools } of box.model.of("parent")) expect(tools.toSorted()).toEqual([...DELEGATING, "relay"]);
+});
+
+test("a tool that pi would not run for a child is withheld with the reason, though a lead may have it", async () => {
+  const box = await project(
+    { parent: [delegate({ agent: "kid", task: "[[k]]" })] },
+    { cards: { kid: "---\ntools: grep, lookup, dormant, interview, findable\nsubagents: []\n---\nx" } },
+  );
+  box.inAgentDir("extensions/tools.ts", TOOLS);
+  const { result } = await box.pi();
+  expect(box.model.of("parent")[0].tools).not.toContain("grep");
+  expect(box.model.of("k")[0].tools).toEqual(["grep", "lookup", "findable"]);
+  expect(result).toContain("dormant was withheld: it is switched off in the parent");
+  expect(result).toContain("interview was withheld: only the parent's own model can call it");
+
+  const { stderr } = await box.pi({ prompt: "/delegate run kid [[c]]" });
+  expect(box.model.of("c")[0].tools).toEqual(["grep"]);
+  expect(stderr).toContain("lookup was withheld: pi lends its tools only once the parent has called delegate");
+
+  await box.pi(as("kid"));
+  expect(box.model.log.at(-1).tools.toSorted()).toEqual(["dormant", "findable", "grep", "interview", "lookup"]);
+});
+
+test("a lead's command shows its output while it runs", async () => {
+  const box = await project({ parent: [bash("echo so far; sleep 316")] });
+  const pi = box.rpc(as("worker").args);
+  await pi.send("prompt", { message: "go" });
+  const shown = await until(() => pi.events.find(({ partialResult }) => partialResult?.content[0]?.text));
+  expect(shown.partialResult.content[0].text).toContain("so far");
+  await pi.quit();
+});
+
+test.each(["steer", "follow_up"])("a lead's recalled facts arrive with the %s that they are for", async (kind) => {
+  const queued = latch();
+  const box = await project(
+    { parent: [() => queued.opened.then(() => "ok")], k: [call("save_memory", { text: "We deploy on Fridays" })] },
+    { cards: { keeper: "---\ntools: read, grep, find, ls\nmemory: { backend: sqlite }\n---\nx" } },
+  );
+  const pi = box.rpc(as("keeper").args);
+  await pi.send("prompt", { message: "go" });
+  await until(() => box.model.of("parent").length === 1);
+  await box.cli(["run", "keeper", "[[k]]"]);
+  await pi.send(kind, { message: "When do we deploy?" });
+  queued.open();
+  await until(() => pi.settlings() === 1);
+  expect(box.model.of("parent")[1].told).toEqual(["go", expect.stringMatching(/^When do we deploy\?.*on Fridays/s)]);
 });

@@ -129,8 +129,8 @@ function bash({ cwd, files, runCommand }: ToolSpec, sdk: Sdk): ToolDefinition {
   }) as ToolDefinition;
   return inTurn({
     ...tool,
-    async execute(...[id, args, signal, , ctx]: Execution) {
-      const { structuredContent: _unused, ...result } = await tool.execute(id, args, signal, undefined, ctx);
+    async execute(...execution: Execution) {
+      const { structuredContent: _unused, ...result } = await tool.execute(...execution);
       const { fullOutputPath } = (result.details ?? {}) as { fullOutputPath?: string };
       if (fullOutputPath) files.gate.alsoRead(fullOutputPath);
       return result;

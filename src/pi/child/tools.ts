@@ -7,15 +7,16 @@ import type { Surroundings } from "../host.ts";
 import { BUILT_IN } from "./built-in-tools.ts";
 
 /** Every tool that a child has, other than those of its own extensions. None is pi's ungated original. */
-export function childTools(spec: ToolSpec, around: Surroundings): ToolDefinition[] {
+export function childTools(spec: ToolSpec, around: Surroundings, { isWatched = false } = {}): ToolDefinition[] {
   const named = spec.tools.flatMap((name) =>
     isBuiltIn(name) ? BUILT_IN[name](spec, around.sdk) : borrowed(name, spec, around),
   );
   return [...named, ...spec.ownTools.map((tool) => own(tool, spec))].map((tool) => ({
     ...tool,
-    async execute(...args) {
+    async execute(id, args, signal, onUpdate, ctx) {
       try {
-        return await tool.execute(...args);
+        // Partial output takes time to prepare, and only a lead's is ever shown.
+        return await tool.execute(id, args, signal, isWatched ? onUpdate : undefined, ctx);
       } catch (error) {
         if (error instanceof Denial) spec.calls.denied(tool.name, error);
         throw error;

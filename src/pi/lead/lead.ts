@@ -22,6 +22,7 @@ import { Call } from "../../dispatch/call.ts";
 import type { ToolSpec } from "../../dispatch/host.ts";
 import type { Job } from "../../dispatch/life.ts";
 import type { Plan } from "../../dispatch/preflight.ts";
+import { grantTools } from "../../gates/tools.ts";
 import { isWithin, realPath } from "../../os/paths.ts";
 import { delegatesOf } from "../../team/lead.ts";
 import { messageOf } from "../../text/plain.ts";
@@ -32,6 +33,8 @@ import { childTools } from "../child/tools.ts";
 import { DELEGATE, DELEGATE_RUNS } from "../parent/declarations.ts";
 import type { Parent } from "../parent/parent.ts";
 import { rosterText } from "../parent/roster.ts";
+
+const HELD_BACK = "*Held back until the guardrails have checked it…*";
 
 /** An agent as the main session: a run like any other, with the user's own session in place of a child. */
 export class Lead {
@@ -52,7 +55,7 @@ export class Lead {
   /** Passes preflight and opens the gates, but leaves the session as it is until `take`. */
   static async open(parent: Parent, project: Project, card: Card): Promise<Lead> {
     const opened = Promise.withResolvers<Lead>();
-    const call = new Call({ host: parent.host(), project, user: parent.user });
+    const call = new Call({ host: parent.host("lead"), project, user: parent.user });
     const run = call.start(
       { agent: card.name, task: "The main session." },
       {
@@ -85,15 +88,16 @@ export class Lead {
 
   /** Gives the session this agent's tools and gates, and its model unless `keepModel`. */
   async take(keepModel: boolean): Promise<void> {
-    const { api } = this.#parent;
+    const { api, lender } = this.#parent;
     this.#installTools(api);
     this.#undo.push(
       api.on("before_agent_start", (event) => this.#shapePrompt(event)),
       api.on("input", (event) => this.#screenInput(event)),
-      api.on("tool_call", (event) => this.#judge(event)),
-      api.on("tool_result", (event) => afterCall(this.#spec.calls, event)),
-      api.on("message_end", (event) => this.#screenOutput(event)),
+      // A child's call has passed the rules and hooks of its own card.
+      api.on("tool_call", (event) => (lender.isForChild(event) ? undefined : this.#judge(event))),
+      api.on("tool_result", (event) => (lender.isForChild(event) ? undefined : afterCall(this.#spec.calls, event))),
     );
+    if (this.plan.policy.guardrails.length > 0) this.#guardOutput(api);
     if (keepModel) return;
     await api.setModel(this.plan.chain[0] as Model<Api>);
     if (this.plan.card.thinking) api.setThinkingLevel(this.plan.card.thinking);
@@ -108,7 +112,11 @@ export class Lead {
   #installTools(api: ExtensionAPI): void {
     const { policy } = this.plan;
     const { run, call } = this.#job;
-    const gated = childTools({ ...this.#spec, tools: this.#spec.tools.filter(isBuiltIn) }, this.#parent.surroundings());
+    const gated = childTools(
+      { ...this.#spec, tools: this.#spec.tools.filter(isBuiltIn) },
+      this.#parent.surroundings(),
+      { isWatched: true },
+    );
     for (const tool of gated) api.registerTool(tool);
     // The first extension to claim a name keeps it, and another's `bash` would not be gated.
     const sources = new Map(api.getAllTools().map(({ name, sourceInfo }) => [name, sourceInfo.path]));
@@ -125,20 +133,31 @@ export class Lead {
       api.registerMcpServer(name, forChild(server, this.#spec.places) as never);
       this.#undo.push(() => api.unregisterMcpServer(name));
     }
-    const delegation =
-      delegatesOf(this.plan, call.options.project).length > 0 ? [DELEGATE.name, DELEGATE_RUNS.name] : [];
+    const delegates = delegatesOf(this.plan, call.options.project);
+    const delegation = delegates.length > 0 ? [DELEGATE.name, DELEGATE_RUNS.name] : [];
     const borrowed = this.#spec.tools.filter((name) => !isBuiltIn(name));
     this.#tools = [...ours, ...borrowed, ...delegation, ...serverTools(servers, borrowed)];
-    api.setActiveTools(this.#tools);
+    api.setActiveTools([...this.#tools, ...this.#toLend(delegates)]);
   }
 
-  #mayCall(name: string): boolean {
+  /** pi runs a `direct` tool for a child only while it is active. `delegate` hides those that are not the lead's too. */
+  #toLend(delegates: Card[]): string[] {
+    const available = this.#parent.api
+      .getAllTools()
+      .flatMap(({ name, exposure }) => (exposure === "direct" && !isBuiltIn(name) ? name : []));
+    if (!this.mayCall(DELEGATE.name) || !available.includes(DELEGATE.name)) return [];
+    const wanted = delegates.flatMap(({ tools = [] }) => tools);
+    // Whether each card is trusted is for its preflight to say.
+    return grantTools({ wanted, available, mayUseExtensions: true }).tools.filter((name) => available.includes(name));
+  }
+
+  mayCall(name: string): boolean {
     return this.#tools.some((tool) => tool === name || (tool.endsWith("*") && name.startsWith(tool.slice(0, -1))));
   }
 
-  /** Another extension or a restored thread may have switched more tools on, so each call is checked too. */
+  /** More tools than its own may be active: for its children, or by another extension or a restored thread. */
   async #judge(event: ToolCallEvent): ReturnType<typeof beforeCall> {
-    if (!this.#mayCall(event.toolName))
+    if (!this.mayCall(event.toolName))
       return { block: true, reason: `Denied: ${event.toolName} is not among this agent's tools.` };
     return beforeCall(this.#spec.calls, event);
   }
@@ -153,21 +172,24 @@ export class Lead {
     options.customPrompt =
       [persona, role, ...this.#kit.prompts, scope].filter(Boolean).join("\n\n") || "Help the user.";
     options.skills = this.#skills;
-    const allowed = [...new Set([...api.getActiveTools(), ...this.#tools])].filter((tool) => this.#mayCall(tool));
-    api.setActiveTools(allowed);
+    const allowed = [...new Set([...api.getActiveTools(), ...this.#tools])].filter((tool) => this.mayCall(tool));
+    const delegates = delegatesOf(this.plan, project);
+    api.setActiveTools([...allowed, ...this.#toLend(delegates)]);
     options.selectedTools = api.getActiveTools();
-    const agents = new Map(delegatesOf(this.plan, project).map((card) => [card.name, card]));
+    const agents = new Map(delegates.map((card) => [card.name, card]));
     options.sections.agents = agents.size > 0 ? rosterText({ ...project.discovery, agents }, project.places) : "";
     const content = this.#preface;
     this.#preface = "";
     return content ? { message: { customType: "delegate-context", content, display: false } } : {};
   }
 
-  #screenInput({ text }: InputEvent): InputEventResult {
+  #screenInput({ text, streamingBehavior }: InputEvent): InputEventResult {
     try {
       const passed = this.#kit.onInput(text);
-      if (!passed.includes(text)) return { action: "transform", text: passed };
-      this.#preface = passed.replace(text, "").trim();
+      // A steer or a follow-up joins a run that has begun, so it must carry its own preface.
+      if (streamingBehavior || !passed.includes(text)) return { action: "transform", text: passed };
+      // A fact is recalled only once, so one whose prompt never started is kept for the next.
+      this.#preface = `${this.#preface}${passed.replace(text, "")}`.trim();
       return { action: "continue" };
     } catch (error) {
       this.#parent.tell(`That was not sent: ${messageOf(error)}`, "error");
@@ -175,8 +197,19 @@ export class Lead {
     }
   }
 
+  /** Guardrails judge a whole message, so the terminal shows none of it until then. */
+  #guardOutput(api: ExtensionAPI): void {
+    api.registerMarkdownTransformer((text, { isStreaming }) => (isStreaming ? HELD_BACK : text), {
+      messageTypes: ["assistant"],
+    });
+    this.#undo.push(
+      api.on("message_end", (event) => this.#screenOutput(event)),
+      () => api.registerMarkdownTransformer((text) => text, { messageTypes: [] }),
+    );
+  }
+
   #screenOutput({ message }: MessageEndEvent): MessageEndEventResult | undefined {
-    if (message.role !== "assistant" || this.plan.policy.guardrails.length === 0) return undefined;
+    if (message.role !== "assistant") return undefined;
     const said = textOf(message.content);
     let text: string;
     try {

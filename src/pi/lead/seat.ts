@@ -97,7 +97,8 @@ export class Seat {
         plain: this.#plain,
       });
     parent.ctx.ui.setStatus(SEAT_ENTRY, oneLine([project.flavour?.name, card.name].filter(Boolean).join(" · "), 60));
-    if (lead.notes.length > 0) parent.tell(`${card.name}: ${lead.notes.join("; ")}`, "info");
+    // pi would replace an `info` with the next one.
+    if (lead.notes.length > 0) parent.tell(`${card.name}: ${lead.notes.join("; ")}`, "warning");
   }
 
   #asItIs(): NonNullable<Choice["plain"]> {

@@ -13,7 +13,10 @@ export function inTurn<Answer>(show: () => Promise<Answer>, signal?: AbortSignal
 export function dialogs(ui: () => ExtensionUIContext): Required<Pick<Host, "approve" | "ask">> {
   return {
     async approve(question, signal) {
-      const chosen = await inTurn(() => ui().select(plain(question), Object.values(APPROVALS), { signal }), signal);
+      const chosen = await inTurn(
+        () => ui().select(plain(question), Object.values(APPROVALS), { signal, blockedKind: "permission" }),
+        signal,
+      );
       return (Object.keys(APPROVALS) as Approval[]).find((approval) => APPROVALS[approval] === chosen) ?? "deny";
     },
     ask: (question, signal) => inTurn(() => ui().input(plain(question), undefined, { signal }), signal),

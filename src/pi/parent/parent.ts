@@ -7,6 +7,7 @@ import type {
   ExtensionContext,
   ExtensionToolContext,
   ModelRuntime,
+  ToolInfo,
 } from "@earendil-works/pi-coding-agent";
 import type { AutocompleteItem } from "@earendil-works/pi-tui";
 import { locate, type Places } from "../../config/places.ts";
@@ -34,6 +35,7 @@ import { seekTrust } from "./consent.ts";
 import { control } from "./control.ts";
 import { type DelegateArgs, FLAVOUR_FLAG, type RunsArgs, USER_VARIABLE } from "./declarations.ts";
 import { dialogs } from "./dialogs.ts";
+import { Lender } from "./lender.ts";
 import { Outbox } from "./outbox.ts";
 import { conversationOf, noteOwnWrites, skillFiles, spentBy } from "./session-facts.ts";
 
@@ -41,6 +43,7 @@ export type ToolResult = AgentToolResult<Details>;
 
 /** One call of one of our tools. */
 export interface Invocation {
+  id: string;
   signal: AbortSignal | undefined;
   onUpdate: AgentToolUpdateCallback<Details> | undefined;
   ctx: ExtensionToolContext;
@@ -72,6 +75,7 @@ export class Parent {
   readonly session: string;
   readonly engine: Engine;
   readonly outbox: Outbox;
+  readonly lender: Lender;
   /** Chosen at launch, for good. */
   readonly flavour: string | undefined;
   readonly user: string | undefined = process.env[USER_VARIABLE];
@@ -80,7 +84,6 @@ export class Parent {
   /** Kept on leaving, for a workflow that has yet to fork. */
   #lastConversation: unknown[] | undefined;
   readonly #widget: BackgroundWidget | undefined;
-  #executeTool: ExtensionToolContext["executeTool"] | undefined;
 
   constructor(api: ExtensionAPI, modules: PiModules, ctx: ExtensionContext) {
     this.api = api;
@@ -89,6 +92,7 @@ export class Parent {
     this.session = ctx.sessionManager.getSessionId();
     this.engine = Engine.at(locate(ctx.cwd, modules.sdk.getAgentDir()).stateDir);
     this.outbox = new Outbox(api, ctx, this.engine);
+    this.lender = new Lender(api);
     this.flavour = api.getFlag(FLAVOUR_FLAG) as string | undefined;
     this.#runtime = runtimeOf(ctx);
     this.#widget = ctx.mode === "tui" ? new BackgroundWidget(ctx.ui, modules.tui, this.engine) : undefined;
@@ -109,6 +113,12 @@ export class Parent {
   /** What the agent that leads this session may do, if one does. */
   get lead(): Plan | undefined {
     return this.#seat?.lead?.plan;
+  }
+
+  /** Of these active tools, those that the model is not to see. */
+  hiddenAmong(tools: readonly { name: string }[]): string[] {
+    const lead = this.#seat?.lead;
+    return lead ? tools.map(({ name }) => name).filter((name) => !lead.mayCall(name)) : [];
   }
 
   tell(text: string, level: "info" | "warning" | "error"): void {
@@ -148,7 +158,7 @@ export class Parent {
   async delegate(input: unknown, invocation: Invocation): Promise<ToolResult> {
     const { tasks = [], background, workflow, input: text } = input as DelegateArgs;
     if (workflow && tasks.length > 0) throw new Problem("Give either tasks or a workflow, not both.");
-    this.#executeTool = invocation.ctx.executeTool;
+    this.lender.lendThrough(invocation.id, invocation.ctx);
     const project = await this.trustedProject(
       workflow ? undefined : tasks.map((task) => String((task as Task).agent ?? "")),
     );
@@ -158,7 +168,7 @@ export class Parent {
   }
 
   control(input: unknown, invocation: Invocation): Promise<ToolResult> {
-    this.#executeTool = invocation.ctx.executeTool;
+    this.lender.lendThrough(invocation.id, invocation.ctx);
     return control(this, input as RunsArgs, invocation);
   }
 
@@ -229,33 +239,32 @@ export class Parent {
       );
   }
 
-  host(): Host {
+  /** A child gets only the tools that can be lent. A lead calls the session's tools itself, so may have any. */
+  host(forWhom: "child" | "lead" = "child"): Host {
     const { api, ctx } = this;
     const selection = {
       parent: ctx.model,
       parentThinking: api.getThinkingLevel(),
       scoped: ctx.scopedModels.map(({ model }) => model),
     };
+    const around = this.surroundings();
+    const outOfReach = forWhom === "child" ? this.lender.outOfReach(around.tools) : undefined;
     return {
-      ...createHost(this.surroundings(), selection),
+      ...createHost({ ...around, tools: around.tools.filter(({ name }) => !outOfReach?.has(name)) }, selection),
+      outOfReach,
       ...(ctx.hasUI && dialogs(() => this.#current().ctx.ui)),
       conversation: () => this.#lastConversation ?? conversationOf(this.ctx, this.modules.sdk),
     };
   }
 
-  surroundings(): Surroundings {
+  surroundings(): Omit<Surroundings, "tools"> & { tools: ToolInfo[] } {
     return {
       sdk: this.modules.sdk,
       runtime: () => this.#current().#runtime,
       settings: this.api.getSettings(),
       tools: this.api.getAllTools().filter(({ exposure }) => exposure !== "hidden"),
       skills: () => skillFiles(this.#current().api),
-      executeTool: (name, args, options) => {
-        const execute = this.#current().#executeTool;
-        if (!execute)
-          throw new Problem(`${name} cannot be reached until the parent next calls delegate or delegate_runs.`);
-        return execute(name, args, options);
-      },
+      executeTool: (...call) => this.#current().lender.execute(...call),
     };
   }
 

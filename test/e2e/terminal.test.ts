@@ -1,0 +1,87 @@
+// pi's terminal interface, in a tmux of the test's own.
+import { execFileSync } from "node:child_process";
+import { join } from "node:path";
+import { describe, expect, onTestFinished, test } from "vitest";
+import which from "which";
+import { delegate, explorer, PI, project, read, until } from "../support/pi.ts";
+
+async function terminal(box, args = []) {
+  const tmux = (...words) =>
+    execFileSync("tmux", ["-u", "-f", "/dev/null", "-S", join(box.root, "tmux"), ...words], {
+      cwd: box.repo,
+      env: { ...box.env, LANG: "C.UTF-8" },
+      encoding: "utf8",
+    });
+  tmux("new-session", "-d", "-x", "100", "-y", "80", PI, "--offline", ...args);
+  onTestFinished(() => void tmux("kill-server"));
+  const screen = () => tmux("capture-pane", "-p");
+  /** Resolves with the screen once that holds the text. */
+  const shows = (text) => until(() => [screen()].find((shown) => shown.includes(text)));
+  await shows("[Extensions]");
+  return {
+    tmux,
+    shows,
+    async type(line) {
+      // The space closes the list of completions.
+      tmux("send-keys", "-l", `${line} `);
+      await shows(line);
+      tmux("send-keys", "Enter");
+    },
+  };
+}
+
+describe.skipIf(!which.sync("tmux", { nothrow: true }))("in the terminal", () => {
+  test("a workflow is drawn, out of the model's sight, and is its source where it does not fit", async () => {
+    const box = await project({ parent: ["Answered."] });
+    const { tmux, shows, type } = await terminal(box);
+    await type("/delegate workflow graph review");
+    await shows("║ tests, then synthesis ║");
+    await type("/delegate workflow graph feature");
+    expect(await shows("│ plan: planner │")).not.toContain("flowchart");
+    await type("hello");
+    await shows("Answered.");
+    expect(JSON.stringify(box.model.log[0].body)).not.toContain("plan: planner");
+    tmux("send-keys", "C-o");
+    await shows("flowchart TD");
+    tmux("send-keys", "C-o");
+    tmux("resize-window", "-x", "24");
+    await shows("-->");
+  });
+
+  test("a lead's text is held back while it streams only if it has guardrails, and its notes stay in view", async () => {
+    const streaming = { text: "Write to ann@example.com", stall: true };
+    const box = await project(
+      { "*": [streaming, streaming] },
+      {
+        cards: {
+          guarded: "---\ntools: read, absent\nsubagents: []\nguardrails: [pii]\n---\nx",
+          open: "---\ntools: read\nsubagents: []\n---\nx",
+        },
+      },
+    );
+    const { tmux, shows, type } = await terminal(box);
+    await type("/delegate use guarded");
+    expect(await shows("guarded now leads")).toContain("the tool absent was withheld");
+    await type("first");
+    expect(await shows("Held back")).not.toContain("ann@");
+    tmux("send-keys", "Escape");
+    expect(await shows("Write to [REDACTED]")).not.toContain("ann@");
+    await type("/delegate use open");
+    await shows("open now leads");
+    await type("second");
+    await shows("ann@example.com");
+  });
+
+  test("an approval is reported to the terminal as a request for permission", async () => {
+    const box = await project(
+      { parent: [delegate(explorer("e"))], e: [read("src/a.txt")] },
+      { settings: "defaults: { permissions: { ask: [read] } }", env: { PI_PROGRAM_STATUS: "1" } },
+    );
+    const { tmux, type } = await terminal(box);
+    box.put("../written", "");
+    tmux("pipe-pane", `cat >> '${box.path("../written")}'`);
+    await type("go");
+    const [report] = await until(() => box.read("../written").match(/\]7501;[\w=:-]*blocked[\w=:-]*/));
+    expect(report).toContain("permission");
+  });
+});
