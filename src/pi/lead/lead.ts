@@ -55,7 +55,7 @@ export class Lead {
   /** Passes preflight and opens the gates, but leaves the session as it is until `take`. */
   static async open(parent: Parent, project: Project, card: Card): Promise<Lead> {
     const opened = Promise.withResolvers<Lead>();
-    const call = new Call({ host: parent.host("lead"), project, user: parent.user });
+    const call = new Call({ host: parent.hosting.forLead(), project, user: parent.user });
     const run = call.start(
       { agent: card.name, task: "The main session." },
       {
@@ -82,13 +82,14 @@ export class Lead {
     this.#kit = kit;
     this.#release = release;
     this.#spec = toolSpec(job, bench, kit.tools);
-    this.#skills = skillsOf(this.#spec, parent.surroundings());
+    this.#skills = skillsOf(this.#spec, parent.hosting.surroundings());
     job.run.doing("");
   }
 
   /** Gives the session this agent's tools and gates, and its model unless `keepModel`. */
   async take(keepModel: boolean): Promise<void> {
-    const { api, lender } = this.#parent;
+    const { api } = this.#parent;
+    const { lender } = this.#parent.hosting;
     this.#installTools(api);
     this.#undo.push(
       api.on("before_agent_start", (event) => this.#shapePrompt(event)),
@@ -114,7 +115,7 @@ export class Lead {
     const { run, call } = this.#job;
     const gated = childTools(
       { ...this.#spec, tools: this.#spec.tools.filter(isBuiltIn) },
-      this.#parent.surroundings(),
+      this.#parent.hosting.surroundings(),
       { isWatched: true },
     );
     for (const tool of gated) api.registerTool(tool);

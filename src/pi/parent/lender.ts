@@ -3,7 +3,7 @@ import { Problem } from "../../config/problem.ts";
 import { isBuiltIn } from "../../config/tool-names.ts";
 
 type ExecuteTool = ExtensionToolContext["executeTool"];
-export type SeenCall = Pick<ToolCallEvent, "toolName" | "parentToolCallId">;
+type SeenCall = Pick<ToolCallEvent, "toolName" | "parentToolCallId">;
 
 const NO_WAY_IN = "pi lends its tools only once the parent has called delegate or delegate_runs";
 

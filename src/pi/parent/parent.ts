@@ -6,8 +6,6 @@ import type {
   ExtensionCommandContext,
   ExtensionContext,
   ExtensionToolContext,
-  ModelRuntime,
-  ToolInfo,
 } from "@earendil-works/pi-coding-agent";
 import type { AutocompleteItem } from "@earendil-works/pi-tui";
 import { locate, type Places } from "../../config/places.ts";
@@ -26,18 +24,17 @@ import type { RunRecord } from "../../runs/record.ts";
 import { interrupted, isLive } from "../../runs/status.ts";
 import { refusalOf } from "../../team/lead.ts";
 import { plain } from "../../text/plain.ts";
-import { createHost, runtimeOf, type Surroundings } from "../host.ts";
 import type { Seat } from "../lead/seat.ts";
 import type { PiModules } from "../modules.ts";
-import { type Details, detailsOf, progressOf } from "../ui/details.ts";
-import { BackgroundWidget, FRAME_MS } from "../ui/widget.ts";
+import { type Details, detailsOf } from "../ui/details.ts";
+import { BackgroundWidget } from "../ui/widget.ts";
 import { seekTrust } from "./consent.ts";
 import { control } from "./control.ts";
 import { type DelegateArgs, FLAVOUR_FLAG, type RunsArgs, USER_VARIABLE } from "./declarations.ts";
-import { dialogs } from "./dialogs.ts";
-import { Lender } from "./lender.ts";
 import { Outbox } from "./outbox.ts";
-import { conversationOf, noteOwnWrites, skillFiles, spentBy } from "./session-facts.ts";
+import { noteOwnWrites, spentBy } from "./session-facts.ts";
+import { openSessions, SessionHost } from "./session-host.ts";
+import { showProgress, untilEndedOrStuck } from "./waiting.ts";
 
 export type ToolResult = AgentToolResult<Details>;
 
@@ -57,11 +54,6 @@ interface CallRequest {
   byUser?: boolean;
 }
 
-const STUCK_CHECK_MS = 1000;
-
-/** The sessions now open in this process, newest last. A background run outlives the one that started it. */
-const open = new Set<Parent>();
-
 /** Reads the cards ahead of the first dispatch. */
 export function warmUp(places: Places): void {
   loadProject(places);
@@ -75,14 +67,11 @@ export class Parent {
   readonly session: string;
   readonly engine: Engine;
   readonly outbox: Outbox;
-  readonly lender: Lender;
+  readonly hosting: SessionHost;
   /** Chosen at launch, for good. */
   readonly flavour: string | undefined;
   readonly user: string | undefined = process.env[USER_VARIABLE];
-  readonly #runtime: ModelRuntime;
   #seat: Seat | undefined;
-  /** Kept on leaving, for a workflow that has yet to fork. */
-  #lastConversation: unknown[] | undefined;
   readonly #widget: BackgroundWidget | undefined;
 
   constructor(api: ExtensionAPI, modules: PiModules, ctx: ExtensionContext) {
@@ -91,17 +80,19 @@ export class Parent {
     this.ctx = ctx;
     this.session = ctx.sessionManager.getSessionId();
     this.engine = Engine.at(locate(ctx.cwd, modules.sdk.getAgentDir()).stateDir);
+    this.hosting = new SessionHost(api, ctx, modules.sdk);
     this.outbox = new Outbox(api, ctx, this.engine);
-    this.lender = new Lender(api);
     this.flavour = api.getFlag(FLAVOUR_FLAG) as string | undefined;
-    this.#runtime = runtimeOf(ctx);
     this.#widget = ctx.mode === "tui" ? new BackgroundWidget(ctx.ui, modules.tui, this.engine) : undefined;
-    open.add(this);
     noteOwnWrites(api, ctx.cwd, this.engine);
   }
 
   project(): Project {
     return loadProject(locate(this.ctx.cwd, this.modules.sdk.getAgentDir(), this.ctx.isProjectTrusted()), this.flavour);
+  }
+
+  host(): Host {
+    return this.hosting.forChildren();
   }
 
   async seat(): Promise<Seat> {
@@ -158,7 +149,7 @@ export class Parent {
   async delegate(input: unknown, invocation: Invocation): Promise<ToolResult> {
     const { tasks = [], background, workflow, input: text } = input as DelegateArgs;
     if (workflow && tasks.length > 0) throw new Problem("Give either tasks or a workflow, not both.");
-    this.lender.lendThrough(invocation.id, invocation.ctx);
+    this.hosting.lender.lendThrough(invocation.id, invocation.ctx);
     const project = await this.trustedProject(
       workflow ? undefined : tasks.map((task) => String((task as Task).agent ?? "")),
     );
@@ -168,7 +159,7 @@ export class Parent {
   }
 
   control(input: unknown, invocation: Invocation): Promise<ToolResult> {
-    this.lender.lendThrough(invocation.id, invocation.ctx);
+    this.hosting.lender.lendThrough(invocation.id, invocation.ctx);
     return control(this, input as RunsArgs, invocation);
   }
 
@@ -184,7 +175,7 @@ export class Parent {
   async resultOf(runs: Run[], background: boolean | undefined, invocation: Invocation): Promise<ToolResult> {
     using _awaited = this.outbox.await(runs.map(({ record }) => record.id));
     using _progress = this.showProgress(() => runs, invocation);
-    await (background ? nextTick() : this.#untilEndedOrStuck(runs));
+    await (background ? nextTick() : untilEndedOrStuck(runs, this.engine, this.outbox));
     const goesOn = runs.some(({ record }) => isLive(record.status));
     return this.result(
       runs.map(({ record }) => record),
@@ -196,7 +187,7 @@ export class Parent {
   async forUser(runs: Run[]): Promise<string | undefined> {
     if (this.ctx.hasUI) return undefined;
     const records = await Promise.all(runs.map(({ ended }) => ended));
-    this.outbox.deliverQuietly();
+    this.outbox.deliverNow(false);
     if (records.some(({ status }) => status !== "done")) process.exitCode = 1;
     return formatAll(this.#evidence(records));
   }
@@ -212,79 +203,21 @@ export class Parent {
     };
   }
 
-  showProgress(runs: () => Run[], { onUpdate, ctx }: Invocation): Disposable | undefined {
-    if (!onUpdate || !ctx.hasUI) return undefined;
-    const update = (): void =>
-      onUpdate({
-        content: [],
-        details: { progress: progressOf(runs().flatMap((run) => [run, ...this.engine.membersOf(run)])) },
-      });
-    const timer = setInterval(update, ctx.mode === "tui" ? FRAME_MS : 1000);
-    update();
-    return { [Symbol.dispose]: () => clearInterval(timer) };
+  showProgress(runs: () => Run[], invocation: Invocation): Disposable | undefined {
+    return showProgress(runs, this.engine, invocation);
   }
 
   async leave(quitting: boolean): Promise<void> {
-    open.delete(this);
-    if (this.outbox.live().some(({ record }) => record.workflow))
-      this.#lastConversation = conversationOf(this.ctx, this.modules.sdk);
+    this.hosting.close(this.outbox.live().some(({ record }) => record.workflow));
     this.#widget?.close();
     this.outbox.close();
     await this.#seat?.close();
-    const othersSessions = new Set([...open].map(({ session }) => session));
+    const othersSessions = openSessions();
     if (quitting)
       await this.engine.stopAll(
         interrupted("quit"),
         ({ record }) => record.session !== undefined && !othersSessions.has(record.session),
       );
-  }
-
-  /** A child gets only the tools that can be lent. A lead calls the session's tools itself, so may have any. */
-  host(forWhom: "child" | "lead" = "child"): Host {
-    const { api, ctx } = this;
-    const selection = {
-      parent: ctx.model,
-      parentThinking: api.getThinkingLevel(),
-      scoped: ctx.scopedModels.map(({ model }) => model),
-    };
-    const around = this.surroundings();
-    const outOfReach = forWhom === "child" ? this.lender.outOfReach(around.tools) : undefined;
-    return {
-      ...createHost({ ...around, tools: around.tools.filter(({ name }) => !outOfReach?.has(name)) }, selection),
-      outOfReach,
-      ...(ctx.hasUI && dialogs(() => this.#current().ctx.ui)),
-      conversation: () => this.#lastConversation ?? conversationOf(this.ctx, this.modules.sdk),
-    };
-  }
-
-  surroundings(): Omit<Surroundings, "tools"> & { tools: ToolInfo[] } {
-    return {
-      sdk: this.modules.sdk,
-      runtime: () => this.#current().#runtime,
-      settings: this.api.getSettings(),
-      tools: this.api.getAllTools().filter(({ exposure }) => exposure !== "hidden"),
-      skills: () => skillFiles(this.#current().api),
-      executeTool: (...call) => this.#current().lender.execute(...call),
-    };
-  }
-
-  /** Runs that are held up by a child who waits for the parent's answer go to the background, or no one could move. */
-  async #untilEndedOrStuck(runs: Run[]): Promise<void> {
-    const stuck = Promise.withResolvers<void>();
-    const timer = setInterval(() => {
-      const isMoving = runs
-        .flatMap((run) => (run.record.workflow ? this.engine.membersOf(run) : run))
-        .some(({ record }) => record.status === "running");
-      if (isMoving || !this.outbox.live().some(({ question }) => question)) return;
-      for (const { record } of runs) record.background ||= isLive(record.status);
-      stuck.resolve();
-    }, STUCK_CHECK_MS);
-    await Promise.race([Promise.all(runs.map(({ ended }) => ended)), stuck.promise]);
-    clearInterval(timer);
-  }
-
-  #current(): Parent {
-    return open.has(this) ? this : ([...open].at(-1) ?? this);
   }
 
   #evidence(records: RunRecord[]): Evidence[] {

@@ -3,7 +3,7 @@ import type { Engine } from "../../dispatch/engine.ts";
 import { absolute, realOrSame } from "../../os/paths.ts";
 import { type Spend, spendOf } from "../../runs/usage.ts";
 import type { Sdk } from "../modules.ts";
-import { USAGE_KIND } from "./outbox.ts";
+import { USAGE_KIND } from "./ledger.ts";
 
 /** Less the parent's prompt, and less the turn that is still waiting for this very call. */
 export function conversationOf(ctx: ExtensionContext, sdk: Sdk): unknown[] {

@@ -1,0 +1,86 @@
+import type { ExtensionAPI, ExtensionContext, ModelRuntime, ToolInfo } from "@earendil-works/pi-coding-agent";
+import type { Host } from "../../dispatch/host.ts";
+import { createHost, runtimeOf, type Surroundings } from "../host.ts";
+import type { Sdk } from "../modules.ts";
+import { dialogs } from "./dialogs.ts";
+import { Lender } from "./lender.ts";
+import { conversationOf, skillFiles } from "./session-facts.ts";
+
+/** The sessions now open in this process, newest last. */
+const open = new Set<SessionHost>();
+
+export function openSessions(): Set<string> {
+  return new Set([...open].map(({ id }) => id));
+}
+
+/** What a session offers its runs. A background run outlives the session that started it, and then uses the newest. */
+export class SessionHost {
+  readonly id: string;
+  readonly lender: Lender;
+  readonly #api: ExtensionAPI;
+  readonly #ctx: ExtensionContext;
+  readonly #sdk: Sdk;
+  readonly #runtime: ModelRuntime;
+  #lastConversation: unknown[] | undefined;
+
+  constructor(api: ExtensionAPI, ctx: ExtensionContext, sdk: Sdk) {
+    this.id = ctx.sessionManager.getSessionId();
+    this.lender = new Lender(api);
+    this.#api = api;
+    this.#ctx = ctx;
+    this.#sdk = sdk;
+    this.#runtime = runtimeOf(ctx);
+    open.add(this);
+  }
+
+  /** A child gets only the tools that can be lent. */
+  forChildren(): Host {
+    const tools = this.#tools();
+    const outOfReach = this.lender.outOfReach(tools);
+    return { ...this.#host(tools.filter(({ name }) => !outOfReach.has(name))), outOfReach };
+  }
+
+  /** A lead calls the session's tools itself, so it may have any. */
+  forLead(): Host {
+    return this.#host(this.#tools());
+  }
+
+  surroundings(tools: ToolInfo[] = this.#tools()): Surroundings {
+    return {
+      sdk: this.#sdk,
+      runtime: () => this.#current().#runtime,
+      settings: this.#api.getSettings(),
+      tools,
+      skills: () => skillFiles(this.#current().#api),
+      executeTool: (...call) => this.#current().lender.execute(...call),
+    };
+  }
+
+  /** `keepConversation` is for a workflow that has yet to fork. */
+  close(keepConversation: boolean): void {
+    open.delete(this);
+    if (keepConversation) this.#lastConversation = conversationOf(this.#ctx, this.#sdk);
+  }
+
+  #host(tools: ToolInfo[]): Host {
+    const ctx = this.#ctx;
+    const selection = {
+      parent: ctx.model,
+      parentThinking: this.#api.getThinkingLevel(),
+      scoped: ctx.scopedModels.map(({ model }) => model),
+    };
+    return {
+      ...createHost(this.surroundings(tools), selection),
+      ...(ctx.hasUI && dialogs(() => this.#current().#ctx.ui)),
+      conversation: () => this.#lastConversation ?? conversationOf(ctx, this.#sdk),
+    };
+  }
+
+  #tools(): ToolInfo[] {
+    return this.#api.getAllTools().filter(({ exposure }) => exposure !== "hidden");
+  }
+
+  #current(): SessionHost {
+    return open.has(this) ? this : ([...open].at(-1) ?? this);
+  }
+}

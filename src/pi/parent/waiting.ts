@@ -1,0 +1,37 @@
+import type { Engine } from "../../dispatch/engine.ts";
+import type { Run } from "../../dispatch/run.ts";
+import { isLive } from "../../runs/status.ts";
+import { progressOf } from "../ui/details.ts";
+import { FRAME_MS } from "../ui/widget.ts";
+import type { Outbox } from "./outbox.ts";
+import type { Invocation } from "./parent.ts";
+
+const STUCK_CHECK_MS = 1000;
+
+/** Shows the runs in the call that waits for them, until disposed. */
+export function showProgress(runs: () => Run[], engine: Engine, { onUpdate, ctx }: Invocation): Disposable | undefined {
+  if (!onUpdate || !ctx.hasUI) return undefined;
+  const update = (): void =>
+    onUpdate({
+      content: [],
+      details: { progress: progressOf(runs().flatMap((run) => [run, ...engine.membersOf(run)])) },
+    });
+  const timer = setInterval(update, ctx.mode === "tui" ? FRAME_MS : 1000);
+  update();
+  return { [Symbol.dispose]: () => clearInterval(timer) };
+}
+
+/** Runs that are held up by a child who waits for the parent's answer go to the background, or no one could move. */
+export async function untilEndedOrStuck(runs: Run[], engine: Engine, outbox: Outbox): Promise<void> {
+  const stuck = Promise.withResolvers<void>();
+  const timer = setInterval(() => {
+    const isMoving = runs
+      .flatMap((run) => (run.record.workflow ? engine.membersOf(run) : run))
+      .some(({ record }) => record.status === "running");
+    if (isMoving || !outbox.live().some(({ question }) => question)) return;
+    for (const { record } of runs) record.background ||= isLive(record.status);
+    stuck.resolve();
+  }, STUCK_CHECK_MS);
+  await Promise.race([Promise.all(runs.map(({ ended }) => ended)), stuck.promise]);
+  clearInterval(timer);
+}
