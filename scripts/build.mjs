@@ -1,7 +1,7 @@
 // Bundles src/ and its libraries into dist/: pi then opens a few files at start instead of several hundred.
 // This is plain JavaScript, and esbuild a runtime dependency, because `pi install git:` builds without dev tools.
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { basename, join } from "node:path";
+import { basename, join, relative, resolve } from "node:path";
 import { build } from "esbuild";
 
 process.chdir(join(import.meta.dirname, ".."));
@@ -17,21 +17,37 @@ const shared = {
   metafile: true,
 };
 
-const main = await build({
+const split = {
   ...shared,
-  entryPoints: {
-    cli: "src/cli/bin.ts",
-    index: "src/index.ts",
-    parent: "src/pi/parent/parent.ts",
-    roster: "src/pi/parent/roster.ts",
-  },
   splitting: true,
   // The sandbox finds its helper binaries beside its own files.
   external: ["@anthropic-ai/sandbox-runtime"],
   banner: {
     js: 'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);',
   },
+};
+
+// esbuild cuts a chunk for each set of ways in that share code, and Node pays half a millisecond for each file. So every
+// way in is made to need the parent, and all that a dispatch uses becomes one chunk.
+const PARENT = "src/pi/parent/parent.ts";
+const oneCore = {
+  name: "one-core",
+  setup(bundler) {
+    bundler.onResolve({ filter: /\.ts$/ }, ({ kind, path, resolveDir }) =>
+      kind === "import-statement" ? undefined : { path: relative(".", resolve(resolveDir, path)), namespace: "way-in" },
+    );
+    bundler.onLoad({ filter: /./, namespace: "way-in" }, ({ path }) => ({
+      contents: `import "./${PARENT}"; export * from "./${path}";`,
+      resolveDir: process.cwd(),
+    }));
+  },
+};
+const main = await build({
+  ...split,
+  entryPoints: { index: "src/index.ts", parent: PARENT, roster: "src/pi/parent/roster.ts" },
+  plugins: [oneCore],
 });
+const cli = await build({ ...split, entryPoints: { cli: "src/cli/bin.ts" } });
 
 // What pi loads at start is one small file. Whatever that imports on demand must be an entry point above.
 const onDemand = ({ kind, path }) =>
@@ -42,7 +58,7 @@ const start = await build({
   plugins: [{ name: "on-demand", setup: (bundler) => bundler.onResolve({ filter: /\.ts$/ }, onDemand) }],
 });
 
-const outputs = { ...main.metafile.outputs, ...start.metafile.outputs };
+const outputs = { ...main.metafile.outputs, ...cli.metafile.outputs, ...start.metafile.outputs };
 for (const name of readdirSync("dist")) {
   if (name.endsWith(".js") && !outputs[`dist/${name}`]) rmSync(join("dist", name));
 }
@@ -56,7 +72,9 @@ writeFileSync(
 );
 
 const bundled = new Set(
-  Object.keys(main.metafile.inputs).map((file) => file.match(/.*node_modules\/(@[^/]+\/)?[^/]+/)?.[0]),
+  Object.keys({ ...main.metafile.inputs, ...cli.metafile.inputs }).map(
+    (file) => file.match(/.*node_modules\/(@[^/]+\/)?[^/]+/)?.[0],
+  ),
 );
 const licences = [...bundled].filter(Boolean).flatMap((folder) =>
   readdirSync(folder)

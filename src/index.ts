@@ -4,8 +4,7 @@ import { schedule } from "./dispatch/schedule.ts";
 import type { Task } from "./dispatch/task.ts";
 import { type Evidence, evidenceOf } from "./evidence/evidence.ts";
 import { openPi, type StandaloneOptions } from "./pi/standalone.ts";
-import { Catalog } from "./routing/catalog.ts";
-import { recentFailures } from "./routing/health.ts";
+import { catalogOf } from "./routing/catalog.ts";
 import { type NoRoute, type Route, type RouteRequest, route } from "./routing/route.ts";
 
 export {
@@ -33,8 +32,7 @@ export async function createDelegate(options: StandaloneOptions = {}): Promise<D
   // The program may exit as soon as either promise resolves.
   await settle();
   return {
-    route: (request) =>
-      route(request, new Catalog(host.models, loadProject(places).settings, () => recentFailures(places.stateDir))),
+    route: (request) => route(request, catalogOf(host.models, loadProject(places))),
     async dispatch(tasks, { signal } = {}) {
       const call = new Call({ host, project: loadProject(places), signal });
       const records = await Promise.all(schedule(call, tasks).map(({ ended }) => ended));

@@ -10,7 +10,8 @@ import { Claims } from "./claims.ts";
 import type { Meter } from "./meter.ts";
 import { Run } from "./run.ts";
 
-const STARTS_PER_TURN = 2;
+const STARTS_PER_TURN = 8;
+const LONG_LINE = 64;
 
 export interface Writer {
   record: RunRecord;
@@ -37,7 +38,7 @@ export class Engine extends EventEmitter<{ change: [Run] }> {
   /** When the command that a main session is now running began. */
   leadCommandSince: number = Infinity;
   #writers: Writer[] = [];
-  #starts = 0;
+  #inLine = 0;
   #lastStart: Promise<void> = Promise.resolve();
 
   static at(stateDir: string): Engine {
@@ -69,11 +70,16 @@ export class Engine extends EventEmitter<{ change: [Run] }> {
     return record.workflow ? [...this.live.values()].filter((run) => run.record.partOf === record.id) : [];
   }
 
-  /** Children start a few to a turn of the event loop, so that hundreds at once neither freeze pi nor hold up the first. */
-  pace(): Promise<void> {
+  /**
+   * Children start some at a time, a turn of the event loop apart, so that hundreds at once do not freeze pi. Far back
+   * in the line they go in pairs: by then pi is busy, and starting more would only take memory.
+   */
+  async pace(): Promise<void> {
     const turn = this.#lastStart;
-    if (++this.#starts % STARTS_PER_TURN === 0) this.#lastStart = turn.then(() => nextTurn());
-    return turn;
+    const place = ++this.#inLine;
+    if (place % (place > LONG_LINE ? 2 : STARTS_PER_TURN) === 0) this.#lastStart = turn.then(() => nextTurn());
+    await turn;
+    this.#inLine--;
   }
 
   addWriter(writer: Writer): void {

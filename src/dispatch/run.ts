@@ -7,7 +7,7 @@ import type { Store } from "../runs/store.ts";
 import { messageOf } from "../text/plain.ts";
 import type { Child } from "./host.ts";
 
-const SAVE_DELAY_MS = 500;
+const SAVE_DELAY_MS = 1000;
 const MAX_TARGET_LENGTH = 500;
 
 export interface Question {

@@ -44,17 +44,15 @@ export class Secrets {
     this.#denied = fs.deny.flatMap((pattern) => matchers(pattern, roots));
     this.#lifted = fs.allow_secrets.flatMap((pattern) => matchers(pattern, roots));
     this.outsideGlobs = anchored(fs.deny.filter((pattern) => isGlob(pattern) && /^[/~]/.test(pattern)));
-    const unlessLifted = (folder: string, names: string[], real: string = folder): string[] =>
-      names.filter((name) => !this.#isLifted(join(folder, name))).map((name) => realBelow(real, name));
+    const { credentials, sessions } = storesOf(places);
+    const unlessLifted = (stores: Store[]): string[] =>
+      stores.flatMap(({ named, real }) => (this.#isLifted(named) ? [] : real));
     this.#roots = roots;
     this.#stateDir = places.stateDir;
-    this.#credentials = [
-      ...unlessLifted(homedir(), IN_HOME, places.home),
-      ...unlessLifted(places.agentDir, IN_AGENT_DIR),
-    ];
+    this.#credentials = unlessLifted(credentials);
     this.places = [
       ...this.#credentials,
-      ...unlessLifted(places.agentDir, ["sessions"]),
+      ...unlessLifted(sessions),
       ...anchored(fs.deny.filter((pattern) => !isGlob(pattern))).map(realOrSame),
       places.stateDir,
     ];
@@ -121,6 +119,26 @@ export class Secrets {
   #isLifted(path: string): boolean {
     return this.#lifted.some((glob) => glob.match(path));
   }
+}
+
+interface Store {
+  named: string;
+  real: string;
+}
+
+const storesByCall = new WeakMap<Places, Record<"credentials" | "sessions", Store[]>>();
+
+/** The runs of one call share their `Places`, and need not each look where these lead. */
+function storesOf(places: Places): Record<"credentials" | "sessions", Store[]> {
+  const { home, agentDir } = places;
+  const within = (folder: string, names: string[], real: string = folder): Store[] =>
+    names.map((name) => ({ named: join(folder, name), real: realBelow(real, name) }));
+  const stores = storesByCall.get(places) ?? {
+    credentials: [...within(homedir(), IN_HOME, home), ...within(agentDir, IN_AGENT_DIR)],
+    sessions: within(agentDir, ["sessions"]),
+  };
+  storesByCall.set(places, stores);
+  return stores;
 }
 
 function holdsSecret(name: string, real: string): boolean {

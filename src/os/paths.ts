@@ -74,7 +74,7 @@ export function realBelow(folder: string, path: string): string {
   let reached = folder;
   try {
     for (const name of path.split("/")) {
-      reached = join(reached, name);
+      reached += `/${name}`;
       const entry = entryAt(reached);
       if (entry?.isSymbolicLink()) return realPath(join(folder, path));
       if (!entry) break;

@@ -62,11 +62,11 @@ export class Store {
   }
 
   dirOf(id: string): string {
-    return join(this.folder, id);
+    return `${this.folder}/${id}`;
   }
 
   fileOf(id: string, file: keyof typeof FILES): string {
-    return join(this.folder, id, FILES[file]);
+    return `${this.folder}/${id}/${FILES[file]}`;
   }
 
   create(record: RunRecord): void {

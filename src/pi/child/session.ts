@@ -9,6 +9,8 @@ import { loadResources } from "./resources.ts";
 import { childTools } from "./tools.ts";
 import { Transcript } from "./transcript.ts";
 
+const ONLY_LOOKS = new Set(["read", "grep", "find", "ls"]);
+
 /** A child is a pi session in this process, with nothing loaded into it but what its spec names. */
 export async function startChild(spec: ChildSpec, around: Surroundings): Promise<Child> {
   const { sdk } = around;
@@ -33,6 +35,8 @@ export async function startChild(spec: ChildSpec, around: Surroundings): Promise
     tools: [...customTools.map(({ name }) => name), ...(own ? [...spec.tools, ...own.tools] : [])],
   });
 
+  // For the sake of extensions, pi would copy the whole conversation before each request.
+  if (!own) session.agent.transformContext = undefined;
   session.agent.missingToolError = ({ name }) => {
     const denial = new Denial(
       name,
@@ -44,8 +48,8 @@ export async function startChild(spec: ChildSpec, around: Surroundings): Promise
   };
   let last: Turn | undefined;
   session.subscribe((event) => {
-    // Whatever a tool goes on to do, a resumed child must know that it asked for it.
-    if (event.type === "tool_execution_start") transcript.save();
+    // Whatever a tool goes on to change, a resumed child must know that it asked for it.
+    if (event.type === "tool_execution_start" && !ONLY_LOOKS.has(event.toolName)) transcript.save();
     else if (event.type === "message_end") transcript.saveSoon();
     if (event.type === "agent_end" || event.type === "agent_start")
       isOver = event.type === "agent_end" && last?.ending === "stop";

@@ -3,7 +3,7 @@ import type { FileEntry, SessionManager } from "@earendil-works/pi-coding-agent"
 import { jsonLines, replaceFile } from "../../os/files.ts";
 import type { Sdk } from "../modules.ts";
 
-const SAVE_DELAY_MS = 50;
+const SAVE_DELAY_MS = 1000;
 
 const linesOf = (entries: unknown[]): string => entries.map((entry) => `${JSON.stringify(entry)}\n`).join("");
 
