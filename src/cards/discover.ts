@@ -4,8 +4,10 @@ import { FileProblem } from "../config/problem.ts";
 import type { Layer } from "../config/sections.ts";
 import type { Settings } from "../config/settings.ts";
 import { absolute } from "../os/paths.ts";
+import { recall } from "../os/recall.ts";
 import { nearest } from "../text/nearest.ts";
 import { assemble } from "./assemble.ts";
+import type { AgentFile } from "./read/files.ts";
 import { agentFiles } from "./read/files.ts";
 import { type Part, readPart } from "./read/parse.ts";
 import { withSnapshot } from "./read/snapshot.ts";
@@ -58,55 +60,65 @@ export function piAgentDirs(places: Places, settings: Settings): AgentDirResolve
   return (_cwd, scope) => [...(scope === "project" ? [] : user), ...(scope === "user" ? [] : shared)];
 }
 
+interface ReadLayer {
+  layer: Layer;
+  files: { file: AgentFile; part: Part }[];
+  consulted: string[];
+}
+
+/** The package's own files do not change under a running process. */
+const bundledLayers = new Map<string, ReadLayer>();
+
 export function discoverAgents(cwd: string, options: DiscoverOptions = {}): Discovery {
-  const { scope = "both", resolveAgentDirs: resolveDirs = resolveAgentDirs } = options;
-  const folders: [Layer, string[]][] = [
-    ["bundled", [join(PACKAGE_DIR, "agents"), ...(options.moreBundled ?? [])]],
-    ["user", scope === "project" ? [] : resolveDirs(cwd, "user")],
-    ["project", scope === "user" ? [] : resolveDirs(cwd, "project")],
+  const { scope = "both", resolveAgentDirs: resolveDirs = resolveAgentDirs, moreBundled = [], stateDir } = options;
+  const ours = [join(PACKAGE_DIR, "agents"), ...moreBundled];
+  const visited = new Set<string>();
+  const layers = [
+    recall(bundledLayers, ours.join(), Infinity, () => readLayer("bundled", ours, new Set(), stateDir)),
+    readLayer("user", scope === "project" ? [] : resolveDirs(cwd, "user"), visited, stateDir),
+    readLayer("project", scope === "user" ? [] : resolveDirs(cwd, "project"), visited, stateDir),
   ];
+  const partsByName = new Map<string, Part[]>();
+  const parts = layers.flatMap((layer) => sortByAgent(layer, partsByName));
   const found: Discovery = {
     agents: new Map(),
     broken: new Map(),
-    problems: [],
+    problems: parts.flatMap(({ problem }) => problem ?? []),
     duplicates: [],
     overridden: new Set(),
-    consulted: [],
+    consulted: [...layers.flatMap(({ consulted }) => consulted), ...visited],
   };
-  const partsByName = new Map<string, Part[]>();
-  const visited = new Set<string>();
-  for (const [layer, dirs] of folders) {
-    const listed = dirs.flatMap((dir) => agentFiles(dir, visited));
-    found.consulted = found.consulted.concat(
-      dirs,
-      listed.map(({ path }) => path),
-    );
-    const files = withSnapshot(
-      options.stateDir,
-      dirs,
-      listed.map(({ path }) => path),
-      () => listed.map((file) => ({ file, part: readPart(file, layer) })),
-    );
-    // The files of a folder go by its name, unless its card or else its meta.yaml declares another.
-    // A meta.yaml does not rename the agent that its folder overrides.
-    const naming = files
-      .filter(({ file, part }) => part.name && !(file.kind === "meta" && partsByName.has(agentKey(file.name))))
-      .reverse();
-    const declared = new Map(naming.map(({ file, part }) => [file.stem, part.name]));
-    const withMeta = new Set(files.filter(({ file }) => file.kind === "meta").map(({ file }) => file.stem));
-    for (const { file, part } of files) {
-      const name = (file.kind === "card" ? part.name : undefined) ?? declared.get(file.stem) ?? agentKey(file.name);
-      if (part.bare && part.prompt !== undefined && withMeta.has(file.stem))
-        Object.assign(part, { bare: false, problem: undefined });
-      // A plain Markdown file is no card, but one named after an agent of a lower layer was meant as its override.
-      if (part.bare && !partsByName.get(name)?.some(({ origin }) => origin.layer !== layer)) continue;
-      partsByName.set(name, [...(partsByName.get(name) ?? []), part]);
-      if (part.problem) found.problems.push(part.problem);
-    }
-  }
-  found.consulted.push(...visited);
-  for (const [name, parts] of partsByName) add(found, name, parts, partsByName);
+  for (const [name, own] of partsByName) add(found, name, own, partsByName);
   return found;
+}
+
+function readLayer(layer: Layer, dirs: string[], visited: Set<string>, stateDir: string | undefined): ReadLayer {
+  const listed = dirs.flatMap((dir) => agentFiles(dir, visited));
+  const paths = listed.map(({ path }) => path);
+  const files = withSnapshot(stateDir, dirs, paths, () =>
+    listed.map((file) => ({ file, part: readPart(file, layer) })),
+  );
+  return { layer, files, consulted: [...dirs, ...paths] };
+}
+
+/** Adds each file of a layer to the parts of the agent that it is for. Gives those that are for one. */
+function sortByAgent({ layer, files }: ReadLayer, partsByName: Map<string, Part[]>): Part[] {
+  // The files of a folder go by its name, unless its card or else its meta.yaml declares another.
+  // A meta.yaml does not rename the agent that its folder overrides.
+  const naming = files
+    .filter(({ file, part }) => part.name && !(file.kind === "meta" && partsByName.has(agentKey(file.name))))
+    .reverse();
+  const declared = new Map(naming.map(({ file, part }) => [file.stem, part.name]));
+  const withMeta = new Set(files.filter(({ file }) => file.kind === "meta").map(({ file }) => file.stem));
+  return files.flatMap(({ file, part }) => {
+    const name = (file.kind === "card" ? part.name : undefined) ?? declared.get(file.stem) ?? agentKey(file.name);
+    if (part.bare && part.prompt !== undefined && withMeta.has(file.stem))
+      Object.assign(part, { bare: false, problem: undefined });
+    // A plain Markdown file is no card, but one named after an agent of a lower layer was meant as its override.
+    if (part.bare && !partsByName.get(name)?.some(({ origin }) => origin.layer !== layer)) return [];
+    partsByName.set(name, [...(partsByName.get(name) ?? []), part]);
+    return part;
+  });
 }
 
 function add(found: Discovery, name: string, parts: Part[], all: Map<string, Part[]>): void {

@@ -45,8 +45,10 @@ export async function equip(job: Job, bench: Workbench): Promise<Kit> {
     for (const addition of additions.toReversed()) await addition.close?.();
   };
   try {
-    for (const feature of [...FEATURES, ...(job.options.features ?? [])])
-      additions.push((await feature(job, bench)) ?? {});
+    for (const feature of [...FEATURES, ...(job.options.features ?? [])]) {
+      const addition = await feature(job, bench);
+      if (addition) additions.push(addition);
+    }
   } catch (error) {
     await close();
     throw error;

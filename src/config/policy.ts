@@ -49,7 +49,7 @@ function set(policy: Policy, path: string, value: unknown): void {
 export function resolvePolicy(layers: PolicyLayer[], trust: Pick<Trust, "covers">, repo?: string): ResolvedPolicy {
   const resolved: ResolvedPolicy = { policy: copy(BUILT_IN_POLICY), widenings: [], sources: new Map() };
   const { policy, sources } = resolved;
-  for (const { origin, sections, chosenBy } of layers) {
+  for (const { origin, sections, chosenBy } of layers.filter((layer) => Object.keys(layer.sections).length > 0)) {
     // An exception made earlier does not outlast a later `ask`.
     policy.permissions.allow = liftingNone(policy.permissions.allow, sections.permissions?.ask ?? []);
     const below = { policy: copy(policy), repo };
@@ -97,6 +97,7 @@ export function denialsOf({ origin, sections: { permissions, fs, hooks } }: Poli
 }
 
 function copy(policy: Policy): Policy {
-  const entries = Object.entries(policy).map(([name, values]) => [name, isRecord(values) ? { ...values } : values]);
-  return Object.fromEntries(entries) as Policy;
+  const copied: Values = { ...policy };
+  for (const name in copied) if (isRecord(copied[name])) copied[name] = { ...copied[name] };
+  return copied as Policy;
 }

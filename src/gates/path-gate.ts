@@ -54,6 +54,8 @@ export function protectedName(path: string, fs: Policy["fs"]): string | undefine
 export class PathGate {
   readonly root: string;
   readonly cwd: string;
+  /** The working directory, and each folder above it in the tree. */
+  readonly tops: string[];
   readonly scope: Scope;
   readonly secrets: Secrets;
   /** Protected folders from the working directory up, wherever their links lead, and the agent dir. */
@@ -63,8 +65,6 @@ export class PathGate {
   readonly #boundary: Boundary;
   readonly #trees: string[];
   readonly #readable: string[];
-  /** The working directory, and each folder above it in the tree. */
-  readonly #tops: string[];
   #envLinks: string[] | undefined;
   #secretInodes: { at: number; inodes: Set<string | undefined> } | undefined;
 
@@ -79,8 +79,8 @@ export class PathGate {
     this.#trees = [...roots, ...readPaths, ...fs.read.map((path) => realPath(absolute(path, places.repo)))];
     this.#readable = [...this.#trees];
     const names = PROTECTED_NAMES.filter((name) => protectedName(name, fs));
-    this.#tops = [...upwards(this.cwd)].filter((folder) => isWithin(folder, root));
-    const tops = this.#tops.flatMap((folder) => names.map((name) => realBelow(folder, name)));
+    this.tops = [...upwards(this.cwd)].filter((folder) => isWithin(folder, root));
+    const tops = this.tops.flatMap((folder) => names.map((name) => realBelow(folder, name)));
     this.protectedPlaces = [...tops, places.agentDir];
   }
 
@@ -204,7 +204,7 @@ export class PathGate {
 
   /** `.env` is often a link to a file whose own name gives nothing away. */
   #envLinksTo(real: string): string[] {
-    this.#envLinks ??= this.#tops
+    this.#envLinks ??= this.tops
       .flatMap((folder) => namesIn(folder).flatMap((name) => (Secrets.looksSecret(name) ? join(folder, name) : [])))
       .filter((path) => entryAt(path)?.isSymbolicLink());
     return this.#envLinks.filter((link) => realOrSame(link) === real);

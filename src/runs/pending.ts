@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { makePrivateFolder, namesIn } from "../os/files.ts";
 import { isAlive, THIS_PROCESS } from "../os/owner.ts";
 import { isAbsence } from "../os/paths.ts";
+import { recall } from "../os/recall.ts";
 import type { RunRecord } from "./record.ts";
 
 /** The owner of a run that has been recovered, and now only awaits delivery. */
@@ -16,8 +17,10 @@ export interface Mark {
   addressee: string;
 }
 
+const addresses = new Map<string, string>();
+
 export const addressOf = (session: string | undefined): string =>
-  session ? hash("sha1", session).slice(0, 16) : "none";
+  session ? recall(addresses, session, 1, () => hash("sha1", session).slice(0, 16)) : "none";
 
 /**
  * The outbox: a file for each run from its start until its session has its result and usage. The name says

@@ -6,10 +6,10 @@ import type {
   ToolCallEvent,
   ToolResultEvent,
 } from "@earendil-works/pi-coding-agent";
-import type { Places } from "../../config/places.ts";
+import { repoInstructions } from "../../child/instructions.ts";
 import { isSkillPath } from "../../config/sections/resources.ts";
 import type { ChildSpec, ToolSpec } from "../../dispatch/host.ts";
-import { absolute, isWithin } from "../../os/paths.ts";
+import { absolute } from "../../os/paths.ts";
 import { literal } from "../../text/plain.ts";
 import type { Surroundings } from "../host.ts";
 import type { Sdk } from "../modules.ts";
@@ -23,7 +23,7 @@ export async function loadResources(
   isOver: () => boolean,
 ): Promise<ResourceLoader> {
   const { sdk } = around;
-  const agentsFiles = await repoInstructions(spec, sdk);
+  const agentsFiles = await repoInstructions(spec.files.gate, spec.places);
   const skills = skillsOf(spec, around);
   const extensions = {
     extensions: [...(named?.extensions ?? []), watching(spec, sdk, isOver)],
@@ -43,25 +43,6 @@ export async function loadResources(
     extendResources() {},
     async reload() {},
   };
-}
-
-/** Read once for all the runs of a call, which share their `Places`, so that siblings' prompts are the same. */
-const contextFiles = new WeakMap<Places, { path: string; content: string }[]>();
-
-/** The repo's AGENTS.md files, but not the user's own, and none that is a link to something the child may not read. */
-async function repoInstructions(
-  { cwd, places, files: { gate } }: ChildSpec,
-  sdk: Sdk,
-): Promise<{ path: string; content: string }[]> {
-  const found =
-    (cwd === places.cwd && contextFiles.get(places)) || sdk.loadProjectContextFiles({ cwd, agentDir: places.agentDir });
-  if (cwd === places.cwd) contextFiles.set(places, found);
-  const kept = [];
-  for (const { path, content } of found) {
-    const isTheRepos = isWithin(path, gate.root) && !isWithin(path, places.agentDir);
-    if (isTheRepos && (await gate.mayRead(path))) kept.push({ path: gate.show(path), content });
-  }
-  return kept;
 }
 
 /** Loads the card's skills, and opens their folders to the file tools. */

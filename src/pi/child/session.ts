@@ -9,8 +9,6 @@ import { loadResources } from "./resources.ts";
 import { childTools } from "./tools.ts";
 import { Transcript } from "./transcript.ts";
 
-const ONLY_LOOKS = new Set(["read", "grep", "find", "ls"]);
-
 /** A child is a pi session in this process, with nothing loaded into it but what its spec names. */
 export async function startChild(spec: ChildSpec, around: Surroundings): Promise<Child> {
   const { sdk } = around;
@@ -48,8 +46,8 @@ export async function startChild(spec: ChildSpec, around: Surroundings): Promise
   };
   let last: Turn | undefined;
   session.subscribe((event) => {
-    // Whatever a tool goes on to change, a resumed child must know that it asked for it.
-    if (event.type === "tool_execution_start" && !ONLY_LOOKS.has(event.toolName)) transcript.save();
+    // Whatever a tool goes on to do, a resumed child must know that it asked for it.
+    if (event.type === "tool_execution_start") transcript.save();
     else if (event.type === "message_end") transcript.saveSoon();
     if (event.type === "agent_end" || event.type === "agent_start")
       isOver = event.type === "agent_end" && last?.ending === "stop";

@@ -6,7 +6,7 @@ import { onQuitSignal } from "./signals.ts";
 
 /** Results that end within this of each other arrive together. */
 const GATHER_MS = 250;
-const ACKNOWLEDGE_MS = 100;
+const ACKNOWLEDGE_MS = 1000;
 
 export interface Message {
   customType: string;
