@@ -51,6 +51,7 @@ export class Requests {
     run.doing(purpose === "turn" ? THINKING : "compacting its context");
     const reply = await this.#failover.send((model) => this.#attempt(model, send), run.signal);
     if (purpose === "turn" && reply.text.trim()) this.lastWords = reply.text;
+    run.requireStored();
     return reply;
   };
 

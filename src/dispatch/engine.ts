@@ -65,6 +65,15 @@ export class Engine extends EventEmitter<{ change: [Run] }> {
     return this.live.get(id)?.record ?? this.store.require(id);
   }
 
+  /** A run by its id, or the latest in the session whose task had that `id`. */
+  find(name: string, session: string | undefined): RunRecord | undefined {
+    const [stored] = this.store.readable([name]);
+    const byId = this.live.get(name)?.record ?? stored;
+    if (byId || session === undefined) return byId;
+    const isMeant = ({ record }: Run): boolean => record.session === session && record.task.id === name;
+    return [...this.live.values()].findLast(isMeant)?.record ?? this.store.byTaskId(session, name);
+  }
+
   /** The live runs of a workflow. */
   membersOf({ record }: Run): Run[] {
     return record.workflow ? [...this.live.values()].filter((run) => run.record.partOf === record.id) : [];

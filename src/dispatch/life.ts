@@ -2,14 +2,14 @@ import { converse } from "../child/conversation.ts";
 import { fireHooks } from "../child/hooks.ts";
 import { Workbench } from "../child/workbench.ts";
 import { examine } from "../evidence/examine.ts";
-import { errorCode } from "../os/paths.ts";
 import { abortable, takeSlot } from "../os/waiting.ts";
 import { markOf } from "../runs/pending.ts";
 import { type RunRecord, saidNoShip } from "../runs/record.ts";
 import { blocked, RESUME, Stop } from "../runs/status.ts";
 import { duration } from "../text/figures.ts";
-import { literal, messageOf } from "../text/plain.ts";
+import { literal } from "../text/plain.ts";
 import type { Call, StartOptions } from "./call.ts";
+import { failure } from "./failure.ts";
 import { limitReached } from "./meter.ts";
 import { type Plan, preflight, withSandbox } from "./preflight.ts";
 import type { Run } from "./run.ts";
@@ -29,7 +29,6 @@ export async function live(run: Run, call: Call, options: StartOptions): Promise
   const { store } = call.engine;
   let stop: Stop | undefined;
   try {
-    store.create(run.record);
     run.doing("");
     if (options.workflow === undefined) await runChild(run, call, options);
     else await (await import("../workflows/run/conduct.ts")).conduct(run, call, options);
@@ -56,6 +55,7 @@ async function work(job: Job): Promise<void> {
   job.run.signal.throwIfAborted();
   const timeout = { ms: timeout_s * 1000, stop: () => limitReached("limits", "timeout_s", duration(timeout_s * 1000)) };
   job.run.begin(job.options.topLevel ? undefined : timeout);
+  if (!job.plan.watched.isEmpty || job.options.topLevel) job.run.requireStored();
   await using bench = await Workbench.open(job);
   const refusal = await fireHooks(job, bench, "start");
   job.run.signal.throwIfAborted();
@@ -95,15 +95,5 @@ function claimScope(run: Run, { engine }: Call, { watched, task }: Plan): Promis
 
 function stopOf({ signal }: Run, { engine }: Call, error: unknown): Stop {
   if (signal.aborted) return signal.reason as Stop;
-  if (error instanceof Stop) return error;
-  if (errorCode(error) === "ENOSPC" || errorCode(error) === "EDQUOT" || /\b(ENOSPC|EDQUOT)\b/.test(messageOf(error))) {
-    const next = `Free some space (runs are stored in ${engine.store.folder}; see \`pi-delegate runs prune\`), then try again.`;
-    return new Stop("failed", "disk_full", `the disk is full (${messageOf(error)})`, next);
-  }
-  return new Stop(
-    "failed",
-    "internal_error",
-    messageOf(error),
-    `${RESUME}, or delegate again. \`pi-delegate doctor\` may show why.`,
-  );
+  return error instanceof Stop ? error : failure(error, engine.store);
 }

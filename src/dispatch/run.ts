@@ -5,6 +5,7 @@ import { addOnce, endingOf, type RunRecord } from "../runs/record.ts";
 import { isLive, type LiveStatus, type Stop } from "../runs/status.ts";
 import type { Store } from "../runs/store.ts";
 import { messageOf } from "../text/plain.ts";
+import { failure } from "./failure.ts";
 import type { Child } from "./host.ts";
 
 const SAVE_DELAY_MS = 1000;
@@ -34,6 +35,7 @@ export class Run {
   #child: Child | undefined;
   #held: string[] = [];
   #listening = true;
+  #isStored = false;
   #saveTimer: NodeJS.Timeout | undefined;
   #waits = 0;
   #clock: { leftMs: number; since: number; timer?: NodeJS.Timeout; expire(): void } | undefined;
@@ -96,7 +98,8 @@ export class Run {
   doing(activity: string, status?: LiveStatus): void {
     this.activity = activity;
     if (status) this.record.status = status;
-    this.#saveTimer ??= setTimeout(() => this.save(), SAVE_DELAY_MS).unref();
+    // The first save comes on the next turn of the event loop, by when the first request has left.
+    this.#saveTimer ??= setTimeout(() => this.save(), this.#isStored ? SAVE_DELAY_MS : 0).unref();
     this.#onChange(this);
   }
 
@@ -107,7 +110,7 @@ export class Run {
     this.#resumeClock();
     this.doing("starting", "running");
     // Only a run that is recorded as started, with its grants, can be resumed after a crash.
-    this.save();
+    if (this.#isStored) this.save();
   }
 
   /** Time spent waiting for someone else is not the run's own. */
@@ -136,14 +139,23 @@ export class Run {
     }
   }
 
-  /** A record that cannot be stored does not cost the parent its result. */
+  /** For whatever is about to use its folder. */
+  requireStored(): void {
+    if (!this.#isStored) this.save();
+    this.signal.throwIfAborted();
+  }
+
+  /** A run that could not be found after a crash is stopped. A later failure does not cost the parent its result. */
   save(): void {
     clearTimeout(this.#saveTimer);
     this.#saveTimer = undefined;
     try {
+      if (!this.#isStored) this.#store.create(this.record);
       this.#store.save(this.record);
+      this.#isStored = true;
     } catch (error) {
       if (!isLive(this.record.status)) this.warn(`this run could not be recorded (${messageOf(error)})`);
+      else if (!this.#isStored) this.stop(failure(error, this.#store));
     }
   }
 

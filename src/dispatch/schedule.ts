@@ -60,7 +60,7 @@ function toNode(input: unknown): Node {
 }
 
 function earlierRun({ engine, options: { session } }: Call, name: string): Promise<RunRecord> | undefined {
-  const [record = session && engine.store.byTaskId(session.id, name)] = engine.store.readable([name]);
+  const record = engine.find(name, session?.id);
   if (!record || record.topLevel) return undefined;
   return engine.live.get(record.id)?.ended ?? (isLive(record.status) ? undefined : Promise.resolve(record));
 }

@@ -69,10 +69,10 @@ export class Store {
     return `${this.folder}/${id}/${FILES[file]}`;
   }
 
+  /** Makes room for a run, which must then be saved. */
   create(record: RunRecord): void {
     makePrivateFolder(this.dirOf(record.id));
     this.pending.add(markOf(record));
-    this.save(record);
   }
 
   /** Replacing a file makes some file systems flush it, which costs twenty times as much as adding a line. */

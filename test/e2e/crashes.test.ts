@@ -57,9 +57,11 @@ test("after kill -9 no process is left, and pi -c is told what was interrupted a
 test("a reader that is killed at its very first request can be resumed", async () => {
   const box = await project({
     parent: [delegate(explorer("a"))],
-    a: [() => pi.child.kill("SIGKILL") && { stall: true }, "Found it."],
+    a: [{ stall: true }, "Found it."],
   });
   const pi = box.start(PI, ["-p", "go"]);
+  await until(() => box.model.of("a").length > 0 && box.records().length > 0);
+  pi.child.kill("SIGKILL");
   await pi.ended;
   const { stdout } = await box.cli(["runs", "resume", box.records()[0].id]);
   expect(stdout).toMatch(/^\[done\] explore.*> Found it\./s);

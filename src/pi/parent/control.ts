@@ -86,13 +86,10 @@ export function liveRun(engine: Engine, id: string): Run {
 /** A run's id, or the `id` that this session last gave a task. */
 function idOf(parent: Parent, { action, id }: RunsArgs): string {
   if (id === undefined) throw new Problem(`${action} needs the \`id\` of a run. The action list shows them.`);
-  if (parent.engine.store.has(id)) {
-    // Undoing or reading anyone's run would be a power that its card does not give it.
-    if (parent.lead && parent.engine.recordOf(id).session !== parent.session)
-      throw new Problem(`Run ${id} is not this session's.`);
-    return id;
-  }
-  return parent.engine.store.byTaskId(parent.session, id)?.id ?? id;
+  const record = parent.engine.find(id, parent.session);
+  // Undoing or reading anyone's run would be a power that its card does not give it.
+  if (parent.lead && record && record.session !== parent.session) throw new Problem(`Run ${id} is not this session's.`);
+  return record?.id ?? id;
 }
 
 /** Landing and undoing write to the repo, so a lead needs the power to write, or to have that agent write. */

@@ -24,6 +24,7 @@ interface Opening {
 
 /** The life of a run that stands for a workflow. Its nodes are runs of their own. */
 export async function conduct(run: Run, call: Call, options: StartOptions): Promise<void> {
+  run.requireStored();
   const { workflow, journal, inputs } = await prepare(run, call, options).catch((error) => {
     throw error instanceof Problem
       ? blocked("invalid_workflow", error.message, "Correct that, and run it again.")
