@@ -48,7 +48,7 @@ function othersWork(bench: Workbench): string {
 }
 
 /** Test runners print the first failure anywhere, and the summary last. */
-export function usefulPart(output: string): string {
+function usefulPart(output: string): string {
   const text = plain(output).trim();
   if (Buffer.byteLength(text) <= USEFUL_BYTES) return text;
   const lines = text.split("\n");

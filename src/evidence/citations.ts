@@ -18,7 +18,7 @@ export interface Citation {
   line: number;
 }
 
-export function citationsIn(words: string): Citation[] {
+function citationsIn(words: string): Citation[] {
   const tokens = new Set(
     words
       .split(/[\s"'`<>,;|*=]+|\]\(/)

@@ -80,7 +80,9 @@ export class Store {
     const file = this.fileOf(record.id, "record");
     // The leading newline ends a line that a crash or a full disk left torn.
     const line = `\n${JSON.stringify(record)}`;
-    if ((entryAt(file)?.size ?? 0) > MAX_STALE_BYTES) replaceFile(file, line);
+    // An earlier version may hold what a guardrail has since redacted.
+    if (record.grants?.policy.guardrails.length || (entryAt(file)?.size ?? 0) > MAX_STALE_BYTES)
+      replaceFile(file, line);
     else appendFileSync(file, line, { mode: 0o600 });
   }
 

@@ -17,7 +17,7 @@ export interface ToolList {
 const EVERYTHING = /^(\*|all( tools)?|inherit)$/i;
 const NOTHING = /^(none|false|null|no)$/i;
 
-export function namesOf(value: unknown, refuse: Refuse): string[] {
+function namesOf(value: unknown, refuse: Refuse): string[] {
   const items = Array.isArray(value) ? value : [value ?? ""];
   return items.flatMap((item: unknown) => {
     if (typeof item === "object" && item !== null) refuse("expected tool names, as in `read, grep`.");

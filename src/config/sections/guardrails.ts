@@ -2,6 +2,8 @@ import * as z from "zod";
 import { jsonSchema } from "../json-schema.ts";
 import { listOf, orShort, section, strict } from "../shapes.ts";
 
+export const ENTITIES = ["email", "phone", "ssn", "credit_card", "secret"] as const;
+
 const named = <Name extends string, Config extends z.ZodType>(name: Name, about: string, config: Config) =>
   strict({ name: z.literal(name).describe(about), config: config.describe(`Options of \`${name}\`.`) });
 
@@ -21,7 +23,7 @@ const guardrail = z.discriminatedUnion(
       "pii",
       "Looks for personal data and secrets.",
       section({
-        entities: listOf(z.enum(["email", "phone", "ssn", "credit_card", "secret"])).describe("What to look for."),
+        entities: listOf(z.enum(ENTITIES)).describe("What to look for."),
         action: z.enum(["redact", "block", "flag"]).describe("What to do with a find."),
         replacement: z.string().describe("The text put in its place."),
       }).optional(),

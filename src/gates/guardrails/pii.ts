@@ -1,4 +1,5 @@
-export const ENTITIES = ["email", "phone", "ssn", "credit_card", "secret"] as const;
+import { ENTITIES } from "../../config/sections/guardrails.ts";
+
 export type Entity = (typeof ENTITIES)[number];
 
 export interface Find {

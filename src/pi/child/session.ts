@@ -45,10 +45,8 @@ export async function startChild(spec: ChildSpec, around: Surroundings): Promise
     return denial.message;
   };
   let last: Turn | undefined;
+  session.subscribe(transcript.follow);
   session.subscribe((event) => {
-    // Whatever a tool goes on to do, a resumed child must know that it asked for it.
-    if (event.type === "tool_execution_start") transcript.save();
-    else if (event.type === "message_end") transcript.saveSoon();
     if (event.type === "agent_end" || event.type === "agent_start")
       isOver = event.type === "agent_end" && last?.ending === "stop";
     if (event.type === "tool_execution_end" && event.isError) {
@@ -79,7 +77,11 @@ export async function startChild(spec: ChildSpec, around: Surroundings): Promise
       session.dispose();
     },
   };
-  if (!own) return child;
+  if (own) await startExtensions(session, spec);
+  return child;
+}
+
+async function startExtensions(session: AgentSession, spec: ChildSpec): Promise<void> {
   await session.bindExtensions({
     onError: ({ extensionPath, error }) => spec.note(`${extensionPath} failed: ${oneLine(error, 300)}`),
   });
@@ -87,7 +89,6 @@ export async function startChild(spec: ChildSpec, around: Surroundings): Promise
   for (const name of spec.tools.filter((tool) => !registered.includes(tool) && !tool.startsWith("mcp__"))) {
     spec.note(`the tool ${name} was withheld: neither the parent nor its own extensions have it`);
   }
-  return child;
 }
 
 /** How the user reaches their providers carries over; how their own session behaves does not. */

@@ -1,5 +1,5 @@
 import { appendFileSync } from "node:fs";
-import type { FileEntry, SessionManager } from "@earendil-works/pi-coding-agent";
+import type { AgentSessionEvent, FileEntry, SessionManager } from "@earendil-works/pi-coding-agent";
 import { jsonLines, replaceFile } from "../../os/files.ts";
 import type { Sdk } from "../modules.ts";
 
@@ -7,7 +7,7 @@ const SAVE_DELAY_MS = 1000;
 
 const linesOf = (entries: unknown[]): string => entries.map((entry) => `${JSON.stringify(entry)}\n`).join("");
 
-/** A child's session, in pi's format. pi would write each entry before it goes on; this writes while the model thinks. */
+/** A child's session, in pi's format. pi would write each entry by itself, and before the first request. */
 export class Transcript {
   readonly session: SessionManager;
   readonly #file: string;
@@ -21,7 +21,14 @@ export class Transcript {
     this.session = sdk.SessionManager.inMemory(cwd, undefined, from ? jsonLines<FileEntry>(from) : []);
   }
 
-  saveSoon(): void {
+  /** After a crash, a resumed child must know what it had asked its tools to do, and what came of it. */
+  readonly follow = (event: AgentSessionEvent): void => {
+    const hasResults = event.type === "turn_end" && event.toolResults.length > 0;
+    if (event.type === "tool_execution_start" || hasResults) this.save();
+    else if (event.type === "message_end") this.#saveSoon();
+  };
+
+  #saveSoon(): void {
     this.#timer ??= setTimeout(() => {
       try {
         this.save();

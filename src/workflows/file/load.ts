@@ -103,7 +103,7 @@ function readWorkflow({ path, layer }: WorkflowFile): Workflow {
 }
 
 /** Gives a problem the line that led to it. */
-export function placed<Value>({ source }: Workflow, at: KeyPath, action: () => Value): Value {
+function placed<Value>({ source }: Workflow, at: KeyPath, action: () => Value): Value {
   try {
     return action();
   } catch (error) {

@@ -5,7 +5,7 @@ import { literal } from "../../text/plain.ts";
 import type { Retry } from "../file/schema.ts";
 import { labelOf, type Product, type Step } from "./step.ts";
 
-export const RESUME_WORKFLOW = "Resume the workflow's own run to go on; finished nodes are not repeated.";
+const RESUME_WORKFLOW = "Resume the workflow's own run to go on; finished nodes are not repeated.";
 
 export const siblingFailed = (): Stop =>
   new Stop("aborted", "workflow_stopped", "its workflow stopped, as another part of it failed", RESUME_WORKFLOW);
