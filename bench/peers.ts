@@ -126,8 +126,8 @@ for (const [name, contestant] of Object.entries(CONTESTANTS)) {
 }
 console.log(machine());
 for (const scenario of flags.only?.split(",") ?? Object.keys(SCENARIOS)) {
-  // The slowest peer needs half a minute for 256 children.
-  const repeats = scenario === "fan256" ? Math.min(3, Number(flags.repeats)) : Number(flags.repeats);
+  // The slowest peer needs most of a minute for 256 children; a dispatch is so short that it needs more runs.
+  const repeats = Math.ceil(Number(flags.repeats) * ({ fan256: 1 / 3, dispatch: 3 }[scenario] ?? 1));
   console.error(`${scenario} × ${repeats}`);
   for (let round = 0; round < repeats; round++) {
     for (const [name, contestant] of Object.entries(CONTESTANTS))

@@ -1,8 +1,9 @@
 import { chmodSync, readFileSync, rmSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { Journal } from "../../src/changes/journal.ts";
 import { undo } from "../../src/changes/undo.ts";
+import { isSettled } from "../../src/os/paths.ts";
 import { child, eventually, snapshot } from "../support/child.ts";
 import { scratch } from "../support/scratch.ts";
 
@@ -245,4 +246,16 @@ test("what cannot be copied is reported and left alone", async () => {
     restored: ["src/gone.ts"],
     leftAlone: ["src/huge", "src/pipe"].map((path) => ({ path, reason })),
   });
+});
+
+test("a run keeps its own copy of a file that an earlier run of the process has already hashed", async () => {
+  const box = scratch(FILES);
+  box.put("src/draft.ts", "not in git\n");
+  // Only a file that has been still for a while is remembered.
+  await vi.waitUntil(() => isSettled(statSync(box.path("src/draft.ts"))), 10_000);
+  await child(box, ["src"]).ok("true");
+  const later = child(box, ["src"]);
+  await later.ok("echo gone > src/draft.ts; echo more >> src/edit.ts");
+  expect(undone(box.repo, later).restored).toEqual(["src/draft.ts", "src/edit.ts"]);
+  expect([box.read("src/draft.ts"), box.read("src/edit.ts")]).toEqual(["not in git\n", "edit\n"]);
 });

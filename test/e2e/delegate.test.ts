@@ -377,3 +377,25 @@ test("a fork is not shown what the parent read of files that are hidden from the
   expect(JSON.stringify(body)).not.toMatch(/HIDDEN-|someone@/);
   expect(results[3]).toMatch(/^open, from/);
 });
+
+test("a child gets the instructions that pi would read from the repo's root down to its folder", async () => {
+  const files = {
+    "CLAUDE.md": "\ufeffROOT RULES",
+    "app/AGENTS.md": "OVERRIDDEN",
+    "app/AGENTS.override.md": "APP RULES",
+    "app/deep/AGENTS.md": "ELSEWHERE",
+  };
+  const box = await project({ parent: [delegate(explorer("a"))] }, { files });
+  box.put("../AGENTS.md", "ABOVE THE REPO");
+  await box.pi({ cwd: "app" });
+  const rulesOf = (who) => box.model.of(who)[0].system.match(/\ufeff|\w+ RULES|OVERRIDDEN|ELSEWHERE|ABOVE/g);
+  expect(rulesOf("parent")).toEqual(["ABOVE", "ROOT RULES", "APP RULES"]);
+  expect(rulesOf("a")).toEqual(["ROOT RULES", "APP RULES"]);
+});
+
+test("a task can come after one that another call of the same message started", async () => {
+  const calls = [delegate(explorer("a", { id: "first" })), delegate(explorer("b", { after: ["first"] }))];
+  const box = await project({ parent: [{ calls: calls.flatMap((each) => each.calls) }], a: ["FOUND"] });
+  expect(statusesIn((await box.pi()).results.join("\n"))).toEqual(["done", "done"]);
+  expect(box.model.of("b")[0].told[0]).toContain("> FOUND");
+});

@@ -71,6 +71,7 @@ test("a run that is killed midway resumes: finished nodes stay, and the writer g
     ["done", "interrupted", "done"],
     "first\nsecond\n",
   ]);
+  expect(idsIn((await box.cli(["runs", "show", idsIn(stdout)[0]])).stdout)).toEqual(idsIn(stdout));
   expect(box.model.of("look")).toHaveLength(1);
   expect(box.model.of("edit")[2]).toMatchObject({
     results: [expect.stringContaining("src/new.txt")],
