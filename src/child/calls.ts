@@ -31,7 +31,7 @@ export function watchCalls(job: Job, bench: Workbench, ownTools: OwnTool[]): Cal
     async before(call) {
       const { tool, args } = call;
       const own = ownTools.find(({ name }) => name === tool);
-      run.lastCall = oneLine(`${tool} ${mainArgument(args)}`, 200);
+      run.lastCall = oneLine(`${tool} ${run.conceal(mainArgument(args))}`, 200);
       run.doing(run.lastCall);
       const reason = own?.final ? undefined : await refusalOf(call);
       if (reason !== undefined) {

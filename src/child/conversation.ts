@@ -32,7 +32,7 @@ export async function converse(job: Job, bench: Workbench): Promise<void> {
       await getAnswer({ job, child, kit, requests, report }, message);
       bench.finishEditing();
       const failure = await verify(job, bench);
-      message = failure === undefined ? child.unheard().join("\n\n") : kit.conceal(failure);
+      message = failure === undefined ? child.unheard().join("\n\n") : run.conceal(failure);
     }
   } catch (error) {
     keepLastWords({ job, child, kit, requests, report });
@@ -61,7 +61,7 @@ function startChild(
     systemPrompt: prompt.join("\n\n"),
     transcript,
     history: plan.history,
-    conceal: kit.conceal,
+    conceal: run.conceal,
     model: plan.chain[0],
     thinking: plan.thinking,
     request(send, purpose) {

@@ -20,8 +20,6 @@ export interface Addition {
   /** More limits on what it spends. */
   meters?: Meter[];
   onInput?(text: string): string;
-  /** For all else that the child is shown on our part: a fork's history, a failed check's output. */
-  conceal?(text: string): string;
   onOutput?(words: Words): Words;
   close?(): void | Promise<void>;
 }
@@ -35,7 +33,6 @@ export interface Kit extends AsyncDisposable {
   output: JsonSchema | undefined;
   meters: Meter[];
   onInput(text: string): string;
-  conceal(text: string): string;
   onOutput(words: Words): Words;
 }
 
@@ -59,7 +56,6 @@ export async function equip(job: Job, bench: Workbench): Promise<Kit> {
     output: job.plan.output ?? additions.find(({ output }) => output)?.output,
     meters: additions.flatMap(({ meters = [] }) => meters),
     onInput: (text) => additions.reduce((passed, addition) => addition.onInput?.(passed) ?? passed, text),
-    conceal: (text) => additions.reduce((passed, addition) => addition.conceal?.(passed) ?? passed, text),
     onOutput: (words) => additions.reduce((passed, addition) => addition.onOutput?.(passed) ?? passed, words),
     [Symbol.asyncDispose]: close,
   };

@@ -18,7 +18,7 @@ export async function verify(job: Job, bench: Workbench): Promise<string | undef
   const { exit, output, obstacles, envAdvice } = await bench.runVerify(command);
   run.signal.throwIfAborted();
   const attempts = (run.record.verify?.attempts ?? 0) + 1;
-  run.record.verify = { command, exit, attempts, output: exit === 0 ? undefined : usefulPart(output) };
+  run.record.verify = { command, exit, attempts, output: exit === 0 ? undefined : usefulPart(run.conceal(output)) };
   if (exit === 0) return undefined;
 
   replaceFile(call.engine.store.fileOf(run.record.id, "verify"), output);

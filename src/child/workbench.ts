@@ -78,7 +78,7 @@ export class Workbench {
   async runCommand(command: string, options: CommandOptions): Promise<CommandResult> {
     const { run, plan } = this.#job;
     if (!plan.watched.isEmpty) await this.#startEditing();
-    const entry: Command = { command: command.slice(0, MAX_COMMAND_LENGTH) };
+    const entry: Command = { command: run.conceal(command).slice(0, MAX_COMMAND_LENGTH) };
     run.record.commands.push(entry);
     try {
       const result = await this.#execute(command, options, "bash");

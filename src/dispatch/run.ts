@@ -27,6 +27,8 @@ export class Run {
   lastCall = "";
   /** Set while it waits in `ask_parent`. */
   question: Question | undefined;
+  /** Takes out what its guardrails redact, from whatever is recorded of it or shown to it on our part. */
+  conceal: (text: string) => string = String;
 
   readonly #store: Store;
   readonly #onChange: (run: Run) => void;
@@ -91,8 +93,9 @@ export class Run {
 
   deny(action: DeniedAction): void {
     const { denied } = this.record;
-    const isKnown = denied.some(({ tool, target }) => tool === action.tool && target === action.target);
-    if (!isKnown) denied.push({ ...action, target: action.target.slice(0, MAX_TARGET_LENGTH) });
+    const target = this.conceal(action.target).slice(0, MAX_TARGET_LENGTH);
+    const isKnown = denied.some((other) => other.tool === action.tool && other.target === target);
+    if (!isKnown) denied.push({ ...action, target });
   }
 
   doing(activity: string, status?: LiveStatus): void {

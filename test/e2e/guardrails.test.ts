@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { bash, delegate, project, read, statusesIn } from "../support/pi.ts";
+import { bash, CLI, delegate, project, read, statusesIn, until } from "../support/pi.ts";
 import { call } from "../support/scripted-model.ts";
 
 const card = (guardrails, more = "") =>
@@ -63,6 +63,18 @@ test("what pii redacts reaches neither the parent, a later task nor the stored a
     ...stored.map((name) => readFileSync(join(runs, name), "utf8")),
   ])
     expect(text).not.toMatch(/ada@example|555-0132/);
+});
+
+test("a command is redacted in the record of a run that is killed", async () => {
+  const box = await project(
+    { a: [bash(`sleep 319 # ${ADDRESS}`)] },
+    { cards: { guarded: "---\ntools: bash\nguardrails: [pii]\n---\nGo." } },
+  );
+  const { child, ended } = box.start(process.execPath, [CLI, "run", "guarded", "[[a]]"]);
+  await until(() => box.records()[0]?.commands.length === 1);
+  child.kill("SIGKILL");
+  await ended;
+  expect((await box.cli(["runs", "show"])).stdout).toContain('ran: "sleep 319 # [REDACTED]"');
 });
 
 test("schema repairs as a card's output does, and holds beside one", async () => {

@@ -10,21 +10,15 @@ export function guard({ run, plan }: Job): Addition {
   const output = allOf([plan.output ?? [], screen.configsOf("schema").map(({ schema }) => schema)].flat());
   // The plan's own schema would otherwise replace the guardrail's.
   if (plan.output) plan.output = output;
-  run.record.task = { ...plan.task, task: screen.conceal(plan.task.task) };
+  run.conceal = (text) => screen.conceal(text);
+  run.record.task = { ...plan.task, task: run.conceal(plan.task.task) };
   return {
     output,
     meters: screen.configsOf("cost_cap").map(({ max_tokens, max_usd, action }) => {
       return new Cap("cost_cap", limitsOf(max_tokens, max_usd), action !== "warn", (text) => run.warn(text));
     }),
     onInput: (text) => screen.input(text),
-    conceal: (text) => screen.conceal(text),
     onOutput: ({ answer, report }) => ({ answer: screen.output(answer), report: screen.output(report) }),
-    close() {
-      const { commands, denied, verify } = run.record;
-      for (const entry of commands) entry.command = screen.conceal(entry.command);
-      for (const entry of denied) entry.target = screen.conceal(entry.target);
-      if (verify?.output) verify.output = screen.conceal(verify.output);
-    },
   };
 }
 
