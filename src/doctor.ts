@@ -1,7 +1,10 @@
+import { join } from "node:path";
+import which from "which";
 import { lintAgents } from "./cards/lint.ts";
 import { policyOf } from "./cards/resolve.ts";
 import { enabledAgents } from "./cards/roster.ts";
 import type { Places } from "./config/places.ts";
+import { PACKAGE_DIR } from "./config/places.ts";
 import { unlessProblem } from "./config/problem.ts";
 import { loadProject, type Project } from "./config/project.ts";
 import { sandboxTrouble } from "./gates/shell/sandbox.ts";
@@ -10,7 +13,7 @@ import { catalogOf, type ModelSource, modelKey } from "./routing/catalog.ts";
 import { BASE_CLASSES } from "./routing/classes.ts";
 import { route, routeClass } from "./routing/route.ts";
 import { count } from "./text/figures.ts";
-import { messageOf } from "./text/plain.ts";
+import { messageOf, shellWord } from "./text/plain.ts";
 import { isAtLeast, OLDEST_NODE } from "./text/versions.ts";
 
 const OLDEST_PI = "1.11";
@@ -36,6 +39,7 @@ export async function diagnose(places: Places, pi: PiState): Promise<Finding[]> 
   const findings = [
     isAtLeast(node, OLDEST_NODE) ? good("node", node) : bad("node", node, `install Node ${OLDEST_NODE} or later`),
     ...aboutPi(pi),
+    good("command", whereTheCommandIs()),
     missing.length > 0
       ? bad("programs", `${missing.join(", ")} not installed`, installCommand(missing))
       : good("programs", PROGRAMS.join(", ")),
@@ -77,7 +81,7 @@ function aboutCards(project: Project): Finding[] {
     .flatMap(({ origin, granted }) => (granted ? [] : origin.file));
   return [
     good("cards", count(enabledAgents(project.discovery).length, "agent")),
-    ...errors.map(({ file, line = 1, message }) => bad("cards", `${file}:${line}: ${message}`)),
+    ...errors.map(({ file, line, message }) => bad("cards", `${file}${line ? `:${line}` : ""}: ${message}`)),
     ...[...new Set(untrusted)].map((file) =>
       bad("trust", `${file} asks for more access than it has`, "pi-delegate trust"),
     ),
@@ -98,4 +102,10 @@ function aboutModels(project: Project, models: ModelSource): Finding[] {
     return routed?.ok === false ? bad("models", `${card.name}: ${routed.reason}`, routed.next) : [];
   });
   return [...classes, ...pins];
+}
+
+/** Our advice names the `pi-delegate` command, which `pi install` does not put on the PATH. */
+export function whereTheCommandIs(): string {
+  const ours = shellWord(join(PACKAGE_DIR, "dist/cli.js"));
+  return which.sync("pi-delegate", { nothrow: true }) ?? `not on the PATH; to have it: alias pi-delegate=${ours}`;
 }

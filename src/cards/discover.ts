@@ -33,6 +33,8 @@ export interface Discovery {
   broken: Map<string, FileProblem>;
   /** Every broken file, overridden or not. */
   problems: FileProblem[];
+  /** Markdown files that have no frontmatter, and so are no cards. */
+  skipped: string[];
   /** Cards that lost to another of the same name in the same layer. */
   duplicates: { name: string; file: string; winner: string }[];
   /** Agents whose card replaces another. */
@@ -84,6 +86,9 @@ export function discoverAgents(cwd: string, options: DiscoverOptions = {}): Disc
     agents: new Map(),
     broken: new Map(),
     problems: parts.flatMap(({ problem }) => problem ?? []),
+    skipped: layers.flatMap(({ files }) =>
+      files.flatMap(({ part }) => (part.bare && !parts.includes(part) ? part.origin.file : [])),
+    ),
     duplicates: [],
     overridden: new Set(),
     consulted: [...layers.flatMap(({ consulted }) => consulted), ...visited],

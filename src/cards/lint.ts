@@ -1,6 +1,7 @@
 import { FileProblem, Problem } from "../config/problem.ts";
 import { inEachFlavour, type Project } from "../config/project.ts";
-import { isWebTool } from "../config/tool-names.ts";
+import { BUILT_IN_TOOLS, isBuiltIn, isWebTool } from "../config/tool-names.ts";
+import { misspelt } from "../config/typos.ts";
 import { isWithin } from "../os/paths.ts";
 import { teamProblems } from "../team/memory/check.ts";
 import { peerProblems } from "../team/peers.ts";
@@ -22,7 +23,7 @@ const LEVELS = ["error", "warning", "note"] as const;
 
 /** Errors stop an agent from running; warnings are risks; notes say how a card was read. */
 export function lintAgents(project: Project): Finding[] {
-  const { agents, broken, problems, duplicates } = project.discovery;
+  const { agents, broken, problems, duplicates, skipped } = project.discovery;
   const cards = [...agents.values()];
   const flavours = inEachFlavour(project.places);
   const dangling = [
@@ -42,6 +43,13 @@ export function lintAgents(project: Project): Finding[] {
     ...duplicates.map(({ name, file, winner }): Finding => {
       return { level: "warning", file, message: `not used, as ${winner} is also named ${name}. Rename one.` };
     }),
+    ...skipped.map(
+      (file): Finding => ({
+        level: "note",
+        file,
+        message: "no frontmatter, so it is no card. To make it one, start it with a `---` line.",
+      }),
+    ),
     ...cards.flatMap((card) => lintCard(card, project)),
     ...pendingTrust(project).map(({ origin, asks }): Finding => {
       return { level: "note", file: origin.file, message: `needs \`pi-delegate trust\` for ${asks.join("; ")}` };
@@ -60,8 +68,9 @@ function errorIn(text: string, { settings }: Project): Finding {
   return { level: "error", file, message };
 }
 
-/** Only the flavour's own agents: the others have been checked already. */
+/** Only the flavour's own agents, if they are the user's to change: the others have been checked already. */
 function lintFlavour(project: Project): Finding[] {
+  if (project.flavour?.origin.layer === "bundled") return [];
   const isOwn = ({ file }: { file: string }): boolean => isWithin(file, project.flavour?.folder ?? "");
   const { agents, problems } = project.discovery;
   return [
@@ -75,6 +84,10 @@ function lintCard(card: Card, project: Project): Finding[] {
   const findings = card.diagnostics.map((message): Finding => ({ level: "note", file, message }));
   const warn = (message: string): void => void findings.push({ level: "warning", file, message });
   if (!card.description) warn("no description, so the parent cannot tell when to use it");
+  for (const tool of card.tools ?? []) {
+    const meant = !isBuiltIn(tool) && misspelt(tool.toLowerCase(), BUILT_IN_TOOLS);
+    if (meant) warn(`tools: pi has no tool ${tool}. Did you mean ${meant}?`);
+  }
   if (!card.prompt) warn("no prompt. Write one below the frontmatter.");
   try {
     const { permissions, shell } = policyOf(card, project).policy;
@@ -96,7 +109,7 @@ function lintCard(card: Card, project: Project): Finding[] {
 
 export function findingsText(findings: Finding[]): string {
   const lines = findings.map(({ level, file, line, message }) =>
-    oneLine(`${file}:${line ?? 1}: ${level}: ${message}`, 2000),
+    oneLine(`${file}${line ? `:${line}` : ""}: ${level}: ${message}`, 2000),
   );
   const totals = LEVELS.map((level) => count(findings.filter((each) => each.level === level).length, level));
   return [...lines, totals.join(", ")].join("\n");

@@ -1,7 +1,7 @@
 import { rmdirSync, rmSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { editFile, setInYaml } from "../config/edit.ts";
-import { locate } from "../config/places.ts";
+import { locate, projectFolder } from "../config/places.ts";
 import { Problem } from "../config/problem.ts";
 import { loadProject, type Project } from "../config/project.ts";
 import type { Origin } from "../config/sections.ts";
@@ -37,7 +37,7 @@ Say what the agent does, how it should work, and what its answer must hold.
 `;
 
 function folderOf({ places }: Project, layer: EditableLayer): string {
-  return layer === "user" ? places.agentDir : (places.projectDir ?? join(places.repo, ".pi"));
+  return layer === "user" ? places.agentDir : projectFolder(places);
 }
 
 /** A name never becomes a path as it is. */
@@ -59,7 +59,8 @@ export function addAgent(
   if (!/^[^\p{Cc}]{1,100}$/u.test(name)) throw new Problem("A name is one line of 1 to 100 characters.");
   const { agents, broken } = project.discovery;
   const taken = agents.get(name)?.file ?? broken.get(name)?.file;
-  const layer = options.layer ?? "project";
+  const layer =
+    options.layer ?? (project.places.repo === project.places.home && !project.places.projectDir ? "user" : "project");
   if (taken && agents.get(name)?.origin.layer !== "bundled")
     throw new Problem(`${literal(name)} already exists: ${taken}`);
   const template = options.template === undefined ? undefined : findAgent(project, options.template);
@@ -139,16 +140,19 @@ export function setModel(
   layer?: EditableLayer,
 ): Edit {
   const card = findAgent(project, name);
+  const catalog = catalogOf(models, project);
   const value = /^none$/i.test(model) ? "inherit" : model.trim();
   if (
     !/^(inherit|parent)$|^[^\s/:|]+[/:][^\s|]+$/.test(value) &&
     !classNamed(value) &&
     !project.settings.aliases.has(value)
   ) {
-    throw new Problem(`${literal(model)} is not provider/id, a class (cheap, balanced, capable), an alias or none.`);
+    throw new Problem(
+      `${literal(model)} is not provider/id, a class (cheap, balanced, capable), an alias or none. The nearest models are ${catalog.nearest(model).join(", ") || "none"}.`,
+    );
   }
   const edit = change(project, card, { model: value, provider: undefined }, layer, "Set the model of");
-  const routed = route({ card: { model: value, model_class: card.model_class } }, catalogOf(models, project));
+  const routed = route({ card: { model: value, model_class: card.model_class } }, catalog);
   return routed.ok ? edit : { ...edit, message: `${edit.message} It cannot run yet: ${routed.reason}. ${routed.next}` };
 }
 

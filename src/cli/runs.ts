@@ -15,10 +15,10 @@ export function addRunsCommand(program: Command): void {
       .option("--all", "of every repo, not only this one")
       .option("-n, --limit <count>", "how many of the newest", amount, 20);
   selecting(subcommand(runs, "list", "list the newest runs", true)).action(action("list"));
-  subcommand(runs, "show <id>", "print a run's evidence")
+  subcommand(runs, "show [id]", "print a run's evidence; the newest by default")
     .option("--transcript", "and its conversation")
     .action(action("show"));
-  subcommand(runs, "diff <id>", "print what it changed, as a patch for git apply").action(action("diff"));
+  subcommand(runs, "diff [id]", "print what it changed, as a patch for git apply").action(action("diff"));
   subcommand(runs, "undo <id>", "restore what it changed").action(action("undo"));
   subcommand(runs, "land <id>", "apply a worktree run's changes to the repo").action(action("land"));
   subcommand(runs, "resume <id> [text...]", "continue an ended run").action(action("resume"));

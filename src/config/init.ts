@@ -4,7 +4,7 @@ import { trustRequests } from "../cards/consent.ts";
 import type { Edit } from "../cards/manage.ts";
 import { entryAt, isWithin } from "../os/paths.ts";
 import { findFlavour } from "./flavours.ts";
-import { locate } from "./places.ts";
+import { locate, projectFolder } from "./places.ts";
 import { Problem } from "./problem.ts";
 import { loadProject } from "./project.ts";
 import { settingsPath } from "./settings.ts";
@@ -23,7 +23,7 @@ const STARTER = `# Settings for pi-delegate in this project. Every key is option
 /** Never overwrites. */
 export function initProject(from: string, flavourName: string | undefined): Edit {
   const places = locate(from);
-  const projectDir = places.projectDir ?? join(places.repo, ".pi");
+  const projectDir = projectFolder(places);
   if (flavourName === undefined) {
     const file = settingsPath(projectDir);
     if (entryAt(file)) return { message: `${file} exists already.`, files: [] };

@@ -5,6 +5,7 @@ import { namesIn } from "../os/files.ts";
 import { repoRootOf } from "../os/git.ts";
 import { absolute, isWithin, realBelow, realPath, upwards } from "../os/paths.ts";
 import { distrustPrograms } from "../os/programs.ts";
+import { Problem } from "./problem.ts";
 import type { Layer } from "./sections.ts";
 
 /** All absolute, with links resolved. */
@@ -23,6 +24,8 @@ export interface Places {
 
 export const PACKAGE_DIR: string =
   [...upwards(import.meta.dirname)].find((folder) => existsSync(join(folder, "package.json"))) ?? import.meta.dirname;
+
+export const SETTINGS_FILES = ["delegate.yaml", "delegate.yml"] as const;
 
 /** The same rule as pi's `getAgentDir()`, for commands that need not load pi. */
 export function defaultAgentDir(): string {
@@ -48,6 +51,14 @@ export function locate(from: string, agentDir: string = defaultAgentDir(), proje
     projectDir: project && projectTrusted ? join(project, ".pi") : undefined,
     projectTrusted,
   };
+}
+
+/** Where the project's files go, whether or not it has any yet. */
+export function projectFolder({ projectDir, repo, home }: Places): string {
+  if (projectDir || repo !== home) return projectDir ?? join(repo, ".pi");
+  throw new Problem(
+    "The home folder is no project: its .pi is pi's own. Run this in a project, or edit your own files in the agent dir.",
+  );
 }
 
 /** The folders that hold cards, workflows and flavours. Later ones win. */

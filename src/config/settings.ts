@@ -1,7 +1,10 @@
 import { join } from "node:path";
 import * as z from "zod";
+import { entryAt } from "../os/paths.ts";
 import { CLASS_NAMES, type ClassName } from "../routing/classes.ts";
 import type { Places } from "./places.ts";
+import { SETTINGS_FILES } from "./places.ts";
+import { FileProblem } from "./problem.ts";
 import { channelSettings, peerGroups } from "./sections/channels.ts";
 import { spendShape } from "./sections/limits.ts";
 import { type Layer, type Origin, type PolicyLayer, sectionsSchema } from "./sections.ts";
@@ -71,13 +74,18 @@ const parseSettings = cachedParser((file) => ({
 }));
 
 export function settingsPath(folder: string): string {
-  return join(folder, "delegate.yaml");
+  const [found = join(folder, SETTINGS_FILES[0]), twin] = SETTINGS_FILES.map((name) => join(folder, name)).filter(
+    entryAt,
+  );
+  if (twin) throw new FileProblem(twin, 1, `${found} is there too, and only one can count. Merge them.`);
+  return found;
 }
 
 function readLayer(folder: string | undefined, layer: Layer): SettingsFile[] {
   if (!folder) return [];
-  const parsed = parseSettings(settingsPath(folder));
-  return parsed ? [{ ...parsed.values, origin: { layer, file: settingsPath(folder), hash: parsed.hash } }] : [];
+  const file = settingsPath(folder);
+  const parsed = parseSettings(file);
+  return parsed ? [{ ...parsed.values, origin: { layer, file, hash: parsed.hash } }] : [];
 }
 
 export function loadSettings(places: Places, trust: Trust = new Trust(places.stateDir)): Settings {

@@ -1,4 +1,4 @@
-import { relative } from "node:path";
+import { basename, dirname, join, relative } from "node:path";
 import { NoAgent, usableAgent } from "../cards/lookup.ts";
 import { policyOf } from "../cards/resolve.ts";
 import { canWrite } from "../cards/roster.ts";
@@ -8,10 +8,12 @@ import { noWiderThan } from "../config/policy.ts";
 import type { Project } from "../config/project.ts";
 import type { Policy } from "../config/sections.ts";
 import { isBuiltIn } from "../config/tool-names.ts";
+import { misspelt } from "../config/typos.ts";
 import { protectedName } from "../gates/path-gate.ts";
 import { parseScope, Scope } from "../gates/scope.ts";
 import { sandboxTrouble } from "../gates/shell/sandbox.ts";
 import { grantTools } from "../gates/tools.ts";
+import { namesIn } from "../os/files.ts";
 import { absolute, entryAt, realPath } from "../os/paths.ts";
 import { type Catalog, type ModelInfo, modelKey } from "../routing/catalog.ts";
 import type { ThinkingLevel } from "../routing/classes.ts";
@@ -163,6 +165,11 @@ function scopeOf(run: Run, writes: boolean, { places }: Project, policy: Policy)
   // It has somewhere to write, and nothing of the repo.
   if (scope.isEmpty && policy.workspace.enabled) return scope;
   if (scope.isEmpty) throw blocked("missing_scope", "an agent that can edit or write needs allowed_paths", next);
+  for (const { base } of scope.entries.filter(({ kind }) => kind === "folder")) {
+    const path = join(places.repo, base);
+    const meant = !entryAt(path) && misspelt(basename(path), namesIn(dirname(path)));
+    if (meant) run.note(`its scope names ${literal(base)}, which did not exist; was ${literal(meant)} meant?`);
+  }
   const closed = scope.entries.map(({ base }) => protectedName(base, policy.fs));
   if (closed.every(Boolean)) {
     throw blocked("invalid_scope", `the scope lies in ${closed[0]}, which is protected`, "Make that change yourself.");

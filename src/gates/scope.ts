@@ -69,7 +69,13 @@ export class Scope {
 /** Turns `allowed_paths` into a scope, or says why it cannot be one. */
 export function parseScope(paths: readonly string[], cwd: string, repo: string): Scope {
   const exists = (path: string): boolean => existsSync(join(cwd, path));
-  const patterns = paths.flatMap((path) => (exists(path) || !path.includes("{") ? [path] : braceExpand(path)));
+  const patterns = paths.flatMap((path) => {
+    if (exists(path)) return path;
+    if (path.includes("{")) return braceExpand(path);
+    // `src,test` is a list, unless it could be a new file's name.
+    const parts = path.split(/\s*,\s*/);
+    return parts.every((part) => part !== "" && exists(part)) ? parts : path;
+  });
   if (patterns.length > MAX_ENTRIES) throw new Problem(`allowed_paths has over ${MAX_ENTRIES} entries`);
   return new Scope(patterns.map((pattern) => parseEntry(exists(pattern) ? pattern : pattern.trim(), cwd, repo)));
 }

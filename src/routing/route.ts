@@ -131,7 +131,9 @@ function routeToParent(catalog: Catalog): Route | NoRoute {
   const verdict = catalog.checkParent();
   if (verdict.model) return { ok: true, chain: [verdict.model], via: "parent", notes: [] };
   const reason = `the parent's model cannot be used: ${verdict.reason}`;
-  return { ok: false, reason, next: "Select a model in pi, or give the class models in delegate.yaml." };
+  const hasNone = catalog.source.withCredentials().length === 0;
+  const next = hasNone ? "Run pi, then /login." : "Select a model in pi, or give the class models in delegate.yaml.";
+  return { ok: false, reason, next };
 }
 
 export function routeClass(name: ClassName, catalog: Catalog): Route | NoRoute {

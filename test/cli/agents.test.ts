@@ -47,6 +47,23 @@ test("lint fails on errors, and on warnings when strict", async () => {
   });
 });
 
+test("lint names a misspelt tool and a file that is no card, and nothing of the package's own", async () => {
+  expect((await cli(world(), "agents", "lint", "--json")).json.findings).toEqual([]);
+  const box = world({ "user/agents/a.md": md("description: x\ntools: raed, grep"), ".pi/agents/plain.md": "Do it." });
+  const { out } = await cli(box, "agents", "lint");
+  expect(out).toMatch(/a\.md: warning: .*raed\. Did you mean read\?/);
+  expect(out).toMatch(/plain\.md: note: no frontmatter/);
+});
+
+test("delegate.yml counts as delegate.yaml, but not beside it", async () => {
+  const box = world({ ".pi/delegate.yml": "concurrency: 3\n" });
+  expect(box.project().settings.concurrency).toBe(3);
+  await cli(box, "agents", "set-default", "explore", "--project");
+  expect(box.read(".pi/delegate.yml")).toBe("concurrency: 3\ndefault_agent: explore\n");
+  box.put(".pi/delegate.yaml", "");
+  expect(box.project).toThrow(/delegate\.yml:1: .*delegate\.yaml is there too/);
+});
+
 describe("add", () => {
   test("starts read-only, and never takes a name for a path", async () => {
     const box = world();

@@ -247,7 +247,13 @@ test("/delegate run starts a task from the prompt, and pi -p waits for it", asyn
   });
   expect(stderr).toMatch(/^\[done\] worker \w+ verified/);
   expect(box.model.of("w")[0].told[0]).toMatch(/^\[\[w\]\] Don't use --allow \. here\n\nYou may write only: src\./);
-  for (const typed of ["--verify node --test fix it", "--verfy false fix it", "fix it --verify 'npm test'"]) {
+  for (const typed of [
+    "--verify node --test fix it",
+    "--verfy false fix it",
+    "fix it --verify 'npm test'",
+    "fix it --allow src",
+    "fix it --fork",
+  ]) {
     expect(await box.pi({ prompt: `/delegate run explore ${typed}` })).toMatchObject({
       exit: 1,
       stderr: expect.stringContaining("Usage:"),

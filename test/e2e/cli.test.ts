@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { bash, CLI, idsIn, project, statusesIn, until, write } from "../support/pi.ts";
 import { ROOT } from "../support/scratch.ts";
@@ -69,7 +69,7 @@ test("doctor passes on a sound set-up, and gives a remedy for each fault", async
   const sound = await box.cli(["doctor", "--json"]);
   expect(sound.exit).toBe(0);
   expect(new Set(JSON.parse(sound.stdout).map(({ check }) => check))).toEqual(
-    new Set(["node", "pi", "programs", "sandbox", "cards", "models"]),
+    new Set(["node", "pi", "command", "programs", "sandbox", "cards", "models"]),
   );
 
   box.put(".pi/agents/bad.md", "---\nname: bad\ntools: read\nlimits: { max_turns: -1 }\n---\nx");
@@ -197,4 +197,37 @@ test.each([
     );
   const [{ result }, { stdout }] = await Promise.all([box.pi(), box.cli(["run", "mine", "x"])]);
   expect(statusesIn(`${result}\n${stdout}`)).toEqual(Array(2).fill(trusted ? "done" : "blocked"));
+});
+
+test("in the home folder, nothing is written where it would not be read", async () => {
+  const box = await project();
+  const atHome = (...args) => box.cli(args, { cwd: box.home });
+  await atHome("agents", "add", "mine");
+  expect((await atHome("agents", "list")).stdout).toMatch(/^mine +user/m);
+  for (const args of [["init"], ["agents", "add", "other", "--project"]])
+    expect(await atHome(...args)).toMatchObject({
+      exit: 1,
+      stderr: expect.stringContaining("home folder is no project"),
+    });
+  expect(box.has("../home/.pi")).toBe(false);
+});
+
+test("a misspelt scope is pointed out, and show and diff take the newest run", async () => {
+  const box = await project({ w: [write("scr/x", "new\n")] });
+  expect((await box.cli(["runs", "show"])).stderr).toContain("no runs in this repo");
+  await box.cli(["run", "explore", "x"]);
+  await box.cli(["run", "worker", "[[w]]", "--allow", "scr"]);
+  expect((await box.cli(["runs", "show"])).stdout).toContain(
+    "note: its scope names scr, which did not exist; was src meant?",
+  );
+  expect((await box.cli(["runs", "diff"])).stdout).toContain("+new");
+});
+
+test("pi says where the command is, and that a subcommand is not its own", async () => {
+  const box = await project({}, { env: { PATH: `${dirname(process.execPath)}:/usr/bin:/bin` } });
+  expect((await box.pi({ prompt: "/delegate doctor" })).stderr).toContain(`alias pi-delegate='${CLI}'`);
+  expect(await box.pi({ prompt: "/delegate trust" })).toMatchObject({
+    exit: 1,
+    stderr: expect.stringMatching(/no \/delegate trust.*--allow/s),
+  });
 });

@@ -23,6 +23,16 @@ test.each([
   expect([...inside, ...outside].filter((path) => scope.contains(path))).toEqual(inside);
 });
 
+test("a list with commas is split only if all that it names exists", () => {
+  const { repo } = plain({ "src/a": "", "test/a": "" });
+  const basesOf = (text) => parseScope([text], repo, repo).entries.map(({ base }) => base);
+  expect([basesOf("src, test"), basesOf("src/a,b.ts"), basesOf("src,")]).toEqual([
+    ["src", "test"],
+    ["src/a,b.ts"],
+    ["src,"],
+  ]);
+});
+
 test.each([
   ["", "is empty"],
   ["/etc", "is absolute"],

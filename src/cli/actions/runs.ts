@@ -52,8 +52,16 @@ export async function list(flags: Selection): Promise<void> {
   print(flags, { runs }, () => formatList(listing, store));
 }
 
-export async function show(id: string, flags: JsonFlag & { transcript?: boolean }): Promise<void> {
+function newest(store: Store): string {
+  const { repo } = locate(".");
+  const [record] = store.list({ limit: 1, where: (each) => each.repo === repo && !each.partOf }).records;
+  if (!record) throw new Problem("There are no runs in this repo yet.");
+  return record.id;
+}
+
+export async function show(named: string | undefined, flags: JsonFlag & { transcript?: boolean }): Promise<void> {
   const { store } = await openEngine();
+  const id = named ?? newest(store);
   const runs = evidenceOf(withMembers([store.require(id)], store), store);
   const transcript = flags.transcript ? readTranscript(store.fileOf(id, "transcript")) : undefined;
   const step = ({ kind, tool, text }: Step): string =>
@@ -63,8 +71,9 @@ export async function show(id: string, flags: JsonFlag & { transcript?: boolean 
   );
 }
 
-export async function diff(id: string, flags: JsonFlag): Promise<void> {
+export async function diff(named: string | undefined, flags: JsonFlag): Promise<void> {
   const engine = await openEngine();
+  const id = named ?? newest(engine.store);
   const { files, lines } = endedRun(engine, id);
   const patch = files.length > 0 ? readFileSync(engine.store.fileOf(id, "patch")) : Buffer.alloc(0);
   // A pipe gets the exact bytes; a terminal gets nothing that could drive it.

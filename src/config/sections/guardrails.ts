@@ -34,7 +34,7 @@ const guardrail = z.discriminatedUnion(
       "Bounds what the run spends.",
       section({
         max_usd: z.number().positive().describe("Cost in dollars."),
-        max_tokens: z.int().positive().describe("Input and output tokens."),
+        max_tokens: z.int().positive().describe("Input, output and cache writes; cache reads are not counted."),
         action: z.enum(["abort", "warn"]).describe("What to do at the cap."),
       }),
     ),

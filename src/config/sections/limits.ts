@@ -2,7 +2,7 @@ import * as z from "zod";
 import { seconds, section } from "../shapes.ts";
 
 export const spendShape = {
-  max_tokens: z.int().positive().describe("Input and output tokens; cache reads are not counted."),
+  max_tokens: z.int().positive().describe("Input, output and cache writes; cache reads are not counted."),
   max_cost_usd: z.number().positive().describe("Cost in dollars, by pi's price list."),
 };
 

@@ -9,7 +9,7 @@ import type { Task } from "../../dispatch/task.ts";
 import { diagnose, formatFindings } from "../../doctor.ts";
 import { formatList } from "../../evidence/format.ts";
 import { recover } from "../../runs/recovery.ts";
-import { messageOf } from "../../text/plain.ts";
+import { literal, messageOf } from "../../text/plain.ts";
 import { sessionRuns } from "../parent/control.ts";
 import type { Parent } from "../parent/parent.ts";
 import { RunBrowser } from "../ui/browser.ts";
@@ -17,7 +17,8 @@ import { agentsSubcommand } from "./agents.ts";
 import { choice, type Subcommand } from "./subcommand.ts";
 import { workflowSubcommand } from "./workflow.ts";
 
-const RUN_USAGE = "/delegate run <agent> [--allow <path>]… [--verify <command>] [--model <model>] [--worktree] <task>";
+const RUN_USAGE =
+  "/delegate run <agent> [--allow <path>]… [--read <folder>]… [--verify <command>] [--model <model>] [--worktree] [--fork] <task>";
 const RUN_OPTIONS = {
   allow: { type: "string", multiple: true },
   read: { type: "string", multiple: true },
@@ -81,17 +82,21 @@ const SUBCOMMANDS: Record<string, Subcommand> = {
 /** The `/delegate` command. */
 export async function runCommand(parent: Parent, typed: string, ctx: ExtensionCommandContext): Promise<void> {
   const [, name = "", rest = ""] = typed.trim().match(/^(\S*)\s*(.*)$/s) ?? [];
-
-  const usage = Object.entries(SUBCOMMANDS)
-    .map(([word, { about }]) => `/delegate ${word.padEnd(9)} ${about}`)
-    .join("\n");
   try {
-    const text = Object.hasOwn(SUBCOMMANDS, name) ? await SUBCOMMANDS[name]?.run(parent, rest, ctx) : usage;
+    if (name && !Object.hasOwn(SUBCOMMANDS, name))
+      throw new Problem(`There is no /delegate ${literal(name)}.\n${usage()}`);
+    const text = name ? await SUBCOMMANDS[name]?.run(parent, rest, ctx) : usage();
     if (text) parent.tell(text, "info");
   } catch (error) {
     parent.tell(messageOf(error), "error");
     if (!ctx.hasUI) process.exitCode = 1;
   }
+}
+
+function usage(): string {
+  const lines = Object.entries(SUBCOMMANDS).map(([word, { about }]) => `/delegate ${word.padEnd(9)} ${about}`);
+  const inShell = "The pi-delegate command has more (models, memory, trust, init); /delegate doctor says where it is.";
+  return [...lines, "", RUN_USAGE, inShell].join("\n");
 }
 
 /** pi replaces all that was typed with the chosen value. */
@@ -106,10 +111,11 @@ export function completions(parent: Parent, typed: string): AutocompleteItem[] |
   } catch {
     // The command itself will say what is broken.
   }
+  // pi would take Enter for a choice among them, and `run` would become `runs`.
+  if (choices.some(({ value }) => value === partial)) return null;
   // Options are offered only once one is begun, so that typing a task is not interrupted.
   const matches = choices.filter(
-    ({ value }) =>
-      value.startsWith(partial.toLowerCase()) && value !== partial && (partial !== "" || !value.startsWith("-")),
+    ({ value }) => value.startsWith(partial.toLowerCase()) && (partial !== "" || !value.startsWith("-")),
   );
   const before = typed.slice(0, typed.length - partial.length);
   return matches.length > 0 ? matches.map((item) => ({ ...item, value: before + item.value })) : null;
@@ -134,7 +140,7 @@ function parseRun(typed: string): Task {
   }
   if (!rest.trim()) throw new Problem(`Usage: ${RUN_USAGE}`);
   // Left in the task, this would look like a check and be none.
-  if (/\s--(allow|read|verify|model)[= ]\s*("[^"]*"|'[^']*')\s*$|\s--worktree\s*$/.test(rest))
+  if (/\s--(allow|read|verify|model)[= ]\s*("[^"]*"|'[^']*'|\S+)\s*$|\s--(worktree|fork)\s*$/.test(rest))
     throw new Problem(`Put options before the task.\nUsage: ${RUN_USAGE}`);
   const { allow, read, ...options } = parseArgs({ args, options: RUN_OPTIONS }).values;
   return { agent, task: rest.trim(), allowed_paths: allow, read_paths: read, ...options };

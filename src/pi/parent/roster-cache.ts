@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { PACKAGE_DIR, type Places } from "../../config/places.ts";
+import { PACKAGE_DIR, type Places, SETTINGS_FILES } from "../../config/places.ts";
 import { FORMAT, readState } from "../../config/state-file.ts";
 import { saveJson, textIfPresent } from "../../os/files.ts";
 import { versionOf } from "../../os/paths.ts";
@@ -24,7 +24,7 @@ function stampOf(path: string): string {
  */
 export async function currentRoster(places: Places): Promise<string> {
   const homes = [places.agentDir, places.projectDir ?? []].flat();
-  const roots = homes.flatMap((home) => ["agents", "workflows", "delegate.yaml"].map((name) => join(home, name)));
+  const roots = homes.flatMap((home) => ["agents", "workflows", ...SETTINGS_FILES].map((name) => join(home, name)));
   // The build makes the roster of the bundled cards alone.
   const bundled = roots.some((path) => existsSync(path))
     ? undefined
