@@ -103,6 +103,9 @@ const SCENARIOS = {
   fan256: (contestant, _, wide) => fanOut(contestant, wide, 256),
 };
 
+/** Times `--repeats`. The shorter a figure, the more runs it needs; the slowest peer takes most of a minute for 256. */
+const WEIGHTS = { start: 3, cold: 1, whole: 3, dispatch: 3, fan64: 2, fan256: 1 / 3 };
+
 /** Label, figure, whether bare pi's is taken off, and the target: a ratio to the better peer, or a number. */
 const ROWS = [
   ["added to pi's start, warm cache (ms)", "start", true, { ratio: 0.5 }],
@@ -126,8 +129,7 @@ for (const [name, contestant] of Object.entries(CONTESTANTS)) {
 }
 console.log(machine());
 for (const scenario of flags.only?.split(",") ?? Object.keys(SCENARIOS)) {
-  // The slowest peer needs most of a minute for 256 children; a dispatch is so short that it needs more runs.
-  const repeats = Math.ceil(Number(flags.repeats) * ({ fan256: 1 / 3, dispatch: 3 }[scenario] ?? 1));
+  const repeats = Math.ceil(Number(flags.repeats) * WEIGHTS[scenario]);
   console.error(`${scenario} × ${repeats}`);
   for (let round = 0; round < repeats; round++) {
     for (const [name, contestant] of Object.entries(CONTESTANTS))
