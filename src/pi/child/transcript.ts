@@ -42,6 +42,8 @@ export class Transcript {
     clearTimeout(this.#timer);
     this.#timer = undefined;
     const entries = this.session.getEntries();
+    // A resumed run that finds a transcript takes it that the child has been told its task.
+    if (!entries.some((entry) => entry.type === "message" && entry.message.role === "user")) return;
     const saved = this.#saved;
     // After a write that failed halfway, the file is written afresh.
     this.#saved = undefined;
