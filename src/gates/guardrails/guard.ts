@@ -2,11 +2,12 @@ import type { Addition } from "../../child/kit.ts";
 import type { JsonSchema } from "../../config/json-schema.ts";
 import type { Job } from "../../dispatch/life.ts";
 import { Cap, limitsOf } from "./cap.ts";
-import { Screen } from "./screen.ts";
+import { screenOf } from "./screen.ts";
 
 /** Puts a run under its guardrails. */
-export function guard({ run, plan }: Job): Addition {
-  const screen = new Screen(plan.policy.guardrails, run);
+export function guard(job: Job): Addition {
+  const { run, plan } = job;
+  const screen = screenOf(job);
   const output = allOf([plan.output ?? [], screen.configsOf("schema").map(({ schema }) => schema)].flat());
   // The plan's own schema would otherwise replace the guardrail's.
   if (plan.output) plan.output = output;

@@ -1,4 +1,5 @@
 import type { Guardrail } from "../../config/sections/guardrails.ts";
+import type { Job } from "../../dispatch/life.ts";
 import { Stop } from "../../runs/status.ts";
 import { mapText } from "../../text/json.ts";
 import { injectionIn } from "./injection.ts";
@@ -76,6 +77,10 @@ export class Screen {
     };
     return mapText(value, cut, false);
   }
+}
+
+export function screenOf({ run, plan }: Job): Screen {
+  return new Screen(plan.policy.guardrails, run);
 }
 
 function violation(name: string, message: string): Stop {

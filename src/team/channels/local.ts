@@ -1,10 +1,9 @@
-import { guardrails } from "../../child/features/all.ts";
 import type { Addition } from "../../child/kit.ts";
 import { strings } from "../../child/parameters.ts";
-import type { Workbench } from "../../child/workbench.ts";
 import type { OwnTool } from "../../dispatch/host.ts";
 import type { Job } from "../../dispatch/life.ts";
 import type { Run } from "../../dispatch/run.ts";
+import { screenOf } from "../../gates/guardrails/screen.ts";
 import { blocked } from "../../runs/status.ts";
 import { duration } from "../../text/figures.ts";
 import { literal } from "../../text/plain.ts";
@@ -18,7 +17,7 @@ const ARRIVED = "A message has come; it is in this conversation.";
 const labelOf = ({ record }: Run): string => `${literal(record.agent)} (run ${record.id})`;
 
 /** Refuses a run whose groups are unsound, and joins it to its peers among the running children. */
-export async function joinLocal(job: Job, bench: Workbench): Promise<Addition | undefined> {
+export function joinLocal(job: Job): Addition | undefined {
   const { run, plan, call, options } = job;
   const { project } = call.options;
   const problems = problemsFor(project, plan.card, plan.policy.channels);
@@ -31,12 +30,12 @@ export async function joinLocal(job: Job, bench: Workbench): Promise<Addition | 
     run.note("it had no message tools: no peer group on the local channel admits it");
     return undefined;
   }
-  const guard = await guardrails(job, bench);
+  const screen = screenOf(job);
   const mailbox = Mailbox.of(run);
-  mailbox.open(guard);
+  mailbox.open(screen);
   const send = sendTool({
     run,
-    guard,
+    screen,
     peers: [...reach.keys()],
     rate: new Rate(),
     manner: "An agent's name reaches each of its running tasks, and a run id only that one.",

@@ -1,6 +1,6 @@
 import { EventEmitter } from "node:events";
-import type { Addition } from "../../child/kit.ts";
 import type { Run } from "../../dispatch/run.ts";
+import type { Screen } from "../../gates/guardrails/screen.ts";
 import { Stop } from "../../runs/status.ts";
 import { envelope } from "./post.ts";
 
@@ -21,8 +21,8 @@ export class Mailbox extends EventEmitter<{ letter: [] }> {
   isClosed = false;
 
   readonly #run: Run;
-  #held: Letter[] | undefined = [];
-  #guard: Addition | undefined;
+  readonly #held: Letter[] = [];
+  #screen: Screen | undefined;
   #toldInTurn = -Infinity;
 
   static of(run: Run): Mailbox {
@@ -37,19 +37,17 @@ export class Mailbox extends EventEmitter<{ letter: [] }> {
   }
 
   /** Letters wait until now, because they must pass the run's guardrails. */
-  open(guard: Addition | undefined): void {
-    const held = this.#held ?? [];
-    this.#held = undefined;
-    this.#guard = guard;
-    for (const letter of held) this.put(letter);
+  open(screen: Screen): void {
+    this.#screen = screen;
+    for (const letter of this.#held.splice(0)) this.put(letter);
   }
 
   /** False if a guardrail withholds it. */
   put(letter: Letter): boolean {
-    if (this.#held) return this.#held.push(letter) > 0;
+    if (!this.#screen) return this.#held.push(letter) > 0;
     const run = this.#run;
     try {
-      run.tell(envelope(`A message from your peer ${letter.from}`, this.#guard?.onInput?.(letter.text) ?? letter.text));
+      run.tell(envelope(`A message from your peer ${letter.from}`, this.#screen.input(letter.text)));
     } catch (error) {
       if (!(error instanceof Stop)) throw error;
       run.warn(`a message from ${letter.from} was withheld: ${error.message}`);

@@ -1,10 +1,10 @@
 import { policyOf, toolsOf } from "../../cards/resolve.ts";
 import type { Card } from "../../cards/schema.ts";
-import { guardrails } from "../../child/features/all.ts";
 import type { Feature } from "../../child/kit.ts";
 import type { Project } from "../../config/project.ts";
 import { Call } from "../../dispatch/call.ts";
 import type { Run } from "../../dispatch/run.ts";
+import { screenOf } from "../../gates/guardrails/screen.ts";
 import { literal } from "../../text/plain.ts";
 import { envelope, sendTool } from "../channels/post.ts";
 import { reachOfAgent } from "../peers.ts";
@@ -37,7 +37,7 @@ function withoutScope(card: Card, project: Project): Card {
 
 function inChat({ bot, inbox, rate, log, conceal }: Station, request: Request): Feature {
   const { agent, chat, sender, askers } = request;
-  return async (job, bench) => {
+  return (job) => {
     const prompt = `You are ${agent}, in a chat. Your answer is sent, as plain text, to whoever awaits it.`;
     const reach = reachOfAgent(job.call.options.project, bot.name, agent);
     reach.delete(agent);
@@ -62,7 +62,7 @@ function inChat({ bot, inbox, rate, log, conceal }: Station, request: Request): 
 
     const tool = sendTool({
       run: job.run,
-      guard: await guardrails(job, bench),
+      screen: screenOf(job),
       peers: [...reach.keys()],
       rate,
       manner: "Its answer comes as a new message, after you have given yours.",

@@ -1,6 +1,7 @@
 import type { Addition } from "../../child/kit.ts";
 import { deniesWhole } from "../../config/rules.ts";
 import type { Job } from "../../dispatch/life.ts";
+import { screenOf } from "../../gates/guardrails/screen.ts";
 import { orBlocked, Stop } from "../../runs/status.ts";
 import { count } from "../../text/figures.ts";
 import { addressOf } from "../grants.ts";
@@ -9,16 +10,17 @@ import { checkBackend, memorySources } from "./check.ts";
 import { RunMemory } from "./run-memory.ts";
 import { MemoryStore } from "./store.ts";
 
-/** A fact leaves the run when it is saved and enters it when it is recalled, so it passes `guard` both ways. */
-export function openMemory(job: Job, guard: Addition | undefined): Addition | undefined {
+/** A fact leaves the run when it is saved and enters it when it is recalled, so it passes the guardrails both ways. */
+export function openMemory(job: Job): Addition | undefined {
   const [own, ...others] = orBlocked("invalid_memory", () => storesOf(job));
   if (!own) return undefined;
   const { run, plan } = job;
+  const screen = screenOf(job);
   const memory = new RunMemory(own, others, {
-    out: (text) => guard?.onOutput?.({ answer: text, report: undefined }).answer ?? text,
+    out: (text) => screen.output(text),
     in({ id, text }) {
       try {
-        return guard?.onInput?.(text) ?? text;
+        return screen.input(text);
       } catch (error) {
         if (!(error instanceof Stop)) throw error;
         run.warn(`the saved fact ${id} was withheld: ${error.message}`);
