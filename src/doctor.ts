@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import which from "which";
-import { lintAgents } from "./cards/lint.ts";
+import { lintAgents, placeOf } from "./cards/lint.ts";
 import { policyOf } from "./cards/resolve.ts";
 import { enabledAgents } from "./cards/roster.ts";
 import type { Places } from "./config/places.ts";
@@ -81,7 +81,7 @@ function aboutCards(project: Project): Finding[] {
     .flatMap(({ origin, granted }) => (granted ? [] : origin.file));
   return [
     good("cards", count(enabledAgents(project.discovery).length, "agent")),
-    ...errors.map(({ file, line, message }) => bad("cards", `${file}${line ? `:${line}` : ""}: ${message}`)),
+    ...errors.map((error) => bad("cards", `${placeOf(error)}: ${error.message}`)),
     ...[...new Set(untrusted)].map((file) =>
       bad("trust", `${file} asks for more access than it has`, "pi-delegate trust"),
     ),

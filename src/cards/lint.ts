@@ -107,10 +107,12 @@ function lintCard(card: Card, project: Project): Finding[] {
   return findings;
 }
 
+export function placeOf({ file, line }: Finding): string {
+  return line ? `${file}:${line}` : file;
+}
+
 export function findingsText(findings: Finding[]): string {
-  const lines = findings.map(({ level, file, line, message }) =>
-    oneLine(`${file}${line ? `:${line}` : ""}: ${level}: ${message}`, 2000),
-  );
+  const lines = findings.map((each) => oneLine(`${placeOf(each)}: ${each.level}: ${each.message}`, 2000));
   const totals = LEVELS.map((level) => count(findings.filter((each) => each.level === level).length, level));
   return [...lines, totals.join(", ")].join("\n");
 }

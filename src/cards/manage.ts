@@ -1,7 +1,7 @@
 import { rmdirSync, rmSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { editFile, setInYaml } from "../config/edit.ts";
-import { locate, projectFolder } from "../config/places.ts";
+import { isOnlyHome, locate, projectFolder } from "../config/places.ts";
 import { Problem } from "../config/problem.ts";
 import { loadProject, type Project } from "../config/project.ts";
 import type { Origin } from "../config/sections.ts";
@@ -59,8 +59,7 @@ export function addAgent(
   if (!/^[^\p{Cc}]{1,100}$/u.test(name)) throw new Problem("A name is one line of 1 to 100 characters.");
   const { agents, broken } = project.discovery;
   const taken = agents.get(name)?.file ?? broken.get(name)?.file;
-  const layer =
-    options.layer ?? (project.places.repo === project.places.home && !project.places.projectDir ? "user" : "project");
+  const layer = options.layer ?? (isOnlyHome(project.places) ? "user" : "project");
   if (taken && agents.get(name)?.origin.layer !== "bundled")
     throw new Problem(`${literal(name)} already exists: ${taken}`);
   const template = options.template === undefined ? undefined : findAgent(project, options.template);

@@ -28,6 +28,8 @@ const subset = <Item>(wanted: Item[], current: Item[]): Item[] => wanted.filter(
 
 const DENIAL: Access = { wide: union, narrow: union };
 const GRANT: Access = { narrow: subset };
+/** On is the wider. */
+const SWITCH: Access = { narrow: (wanted: boolean, current: boolean) => wanted && current };
 /** Code may be the user's guard, so no layer takes it away. */
 const CODE: Access = { wide: union, narrow: (_wanted: unknown, current: unknown) => current };
 
@@ -61,8 +63,8 @@ const ACCESS: Record<string, Access> = {
   },
   "shell.sandbox": { narrow: (wanted: boolean, current: boolean) => wanted || current },
   "shell.network": GRANT,
-  "shell.listen": { narrow: (wanted: boolean, current: boolean) => wanted && current },
-  "shell.unix_sockets": { narrow: (wanted: boolean, current: boolean) => wanted && current },
+  "shell.listen": SWITCH,
+  "shell.unix_sockets": SWITCH,
   "shell.writable": GRANT,
   "shell.env": GRANT,
   "fs.deny": DENIAL,

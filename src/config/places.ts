@@ -53,9 +53,14 @@ export function locate(from: string, agentDir: string = defaultAgentDir(), proje
   };
 }
 
+/** Whether the repo is the home folder, whose `.pi` is pi's own, and no project lies nearer. */
+export function isOnlyHome({ projectDir, repo, home }: Places): boolean {
+  return repo === home && !projectDir;
+}
+
 /** Where the project's files go, whether or not it has any yet. */
-export function projectFolder({ projectDir, repo, home }: Places): string {
-  if (projectDir || repo !== home) return projectDir ?? join(repo, ".pi");
+export function projectFolder(places: Places): string {
+  if (!isOnlyHome(places)) return places.projectDir ?? join(places.repo, ".pi");
   throw new Problem(
     "The home folder is no project: its .pi is pi's own. Run this in a project, or edit your own files in the agent dir.",
   );
