@@ -5,9 +5,12 @@ import { policyOf } from "./cards/resolve.ts";
 import { enabledAgents } from "./cards/roster.ts";
 import type { Places } from "./config/places.ts";
 import { PACKAGE_DIR } from "./config/places.ts";
+import { resolvePolicy } from "./config/policy.ts";
 import { unlessProblem } from "./config/problem.ts";
 import { loadProject, type Project } from "./config/project.ts";
-import { sandboxTrouble } from "./gates/shell/sandbox.ts";
+import { PathGate } from "./gates/path-gate.ts";
+import { Scope } from "./gates/scope.ts";
+import { sandboxTrouble } from "./gates/shell/trouble.ts";
 import { findProgram, installCommand, type Program } from "./os/programs.ts";
 import { catalogOf, type ModelSource, modelKey } from "./routing/catalog.ts";
 import { BASE_CLASSES } from "./routing/classes.ts";
@@ -15,6 +18,7 @@ import { route, routeClass } from "./routing/route.ts";
 import { count } from "./text/figures.ts";
 import { messageOf, shellWord } from "./text/plain.ts";
 import { isAtLeast, OLDEST_NODE } from "./text/versions.ts";
+import { View } from "./views/view.ts";
 
 const OLDEST_PI = "1.11";
 const PROGRAMS: Program[] = ["git", "rg", "fd"];
@@ -53,7 +57,11 @@ export async function diagnose(places: Places, pi: PiState): Promise<Finding[]> 
   ];
   try {
     const project = loadProject(places);
-    findings.push(...aboutCards(project), ...(pi instanceof Error ? [] : aboutModels(project, pi.models)));
+    findings.push(
+      await aboutViews(project),
+      ...aboutCards(project),
+      ...(pi instanceof Error ? [] : aboutModels(project, pi.models)),
+    );
   } catch (error) {
     findings.push(bad("settings", messageOf(error)));
   }
@@ -72,6 +80,31 @@ function aboutPi(pi: PiState): Finding[] {
     ? good("pi", pi.version)
     : bad("pi", pi.version, `update pi to ${OLDEST_PI} or later`);
   return [version, ...pi.problems.map((problem) => bad("pi", problem, "fix or remove that in pi's own settings"))];
+}
+
+/** Opens a view as an agent with the default policy would. A copy is filled only when it is used. */
+async function aboutViews({ places, settings, trust }: Project): Promise<Finding> {
+  const { shell, fs } = resolvePolicy(settings.defaults, trust, places.repo).policy;
+  const gate = new PathGate({ places, scope: new Scope([]), readPaths: [], fs });
+  const { signal } = new AbortController();
+  try {
+    await using view = await View.open({
+      run: "doctor",
+      places,
+      gate,
+      shell,
+      setting: settings.view,
+      runsCommands: false,
+      signal,
+    });
+    return good("view", `${view.tree.kind}: ${view.why ?? "one mounts here"}`);
+  } catch (error) {
+    return bad(
+      "view",
+      `a writer cannot start here: ${messageOf(error)}`,
+      "start in a project's folder, or change `view` in the settings",
+    );
+  }
 }
 
 function aboutCards(project: Project): Finding[] {

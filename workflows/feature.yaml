@@ -24,7 +24,8 @@ nodes:
         writes: output.plan
         task: |
           {{ "Plan this goal." if round == 1 else "A first attempt at this goal fell short, as the runs below show.
-          Its changes are in the files. Plan only the repairs." }}
+          Its changes are in your files. Those marked unlanded reach the repo only with a repair that passes their check
+          too, so give each repair a scope that lets it. Plan only the repairs." }}
           Plan no testing or review of the whole: those follow anyway.
 
           The goal: {{ inputs.message }}

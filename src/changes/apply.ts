@@ -1,77 +1,133 @@
-import { chmodSync, constants, mkdirSync, rmdirSync, symlinkSync, unlinkSync, writeFileSync } from "node:fs";
-import { dirname, join, relative } from "node:path";
+import {
+  chmodSync,
+  constants,
+  lchownSync,
+  mkdirSync,
+  renameSync,
+  rmdirSync,
+  rmSync,
+  type Stats,
+  symlinkSync,
+  unlinkSync,
+  utimesSync,
+} from "node:fs";
+import { dirname, join } from "node:path";
 import { namesIn } from "../os/files.ts";
-import { entryAt, errorCode, upwards } from "../os/paths.ts";
-import type { Journal } from "./journal.ts";
-import { type FileState, isFile, isFolder, isLink, type Objects, sameState, stateOf } from "./objects.ts";
+import { entryAt, entryUnder, foldersAbove, isDirect, isRefusal } from "../os/paths.ts";
+import { yieldIfDue } from "../os/waiting.ts";
+import { byPath, type Change } from "./journal.ts";
+import { type FileState, isFolder, isLink, type Objects, sameState, stateOf } from "./objects.ts";
 
-const { O_CREAT, O_NOFOLLOW, O_TRUNC, O_WRONLY, S_IFDIR, S_IFREG, S_IWUSR } = constants;
-const OVERWRITE = O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW;
-const UMASK = process.umask();
-export const NEW_FILE_MODE: number = S_IFREG | (0o666 & ~UMASK);
-const NEW_FOLDER: FileState = { id: "", mode: S_IFDIR | (0o777 & ~UMASK) };
+const DRAFT = ".pi-delegate-draft-";
+const { S_IFDIR, S_IWUSR } = constants;
+export const NEW_FOLDER: FileState = { id: "", mode: S_IFDIR | (0o777 & ~process.umask()) };
 
-export interface Edit {
-  path: string;
-  /** Its content must be in the journal's objects. */
-  state: FileState | null;
+export interface Edit extends Change {
+  /** They hold the content of `after`. */
+  objects: Objects;
 }
 
-/** Whether `path` can be reached without going through a link. */
-export function isDirect(root: string, path: string): boolean {
-  for (let folder = dirname(path); folder !== dirname(folder); folder = dirname(folder)) {
-    if (isLinkOrLoop(join(root, folder))) return false;
+/** A file was not as the edit expected: someone has saved it since the edit was planned. */
+export class ChangedMeanwhile extends Error {
+  readonly path: string;
+
+  constructor(path: string) {
+    super(`${path} was changed meanwhile`);
+    this.path = path;
+  }
+}
+
+/**
+ * Brings each path from `before` to `after`. All new contents are written under other names first and then renamed, so
+ * no file is ever half written, and a full disk shows before anything has changed. A folder that holds something stays.
+ */
+export async function applyEdits(
+  root: string,
+  edits: Edit[],
+  ifChanged: "throw" | "skip" | "overwrite" = "throw",
+): Promise<void> {
+  const inOrder = edits.toSorted(byPath);
+  const drafts = new Map<Edit, string>();
+  try {
+    for (const [index, edit] of inOrder.entries()) {
+      await yieldIfDue();
+      if (!edit.after || isFolder(edit.after)) continue;
+      if (ifChanged === "skip" && !isFolder(edit.before) && !(await isAsExpected(root, edit))) continue;
+      drafts.set(edit, await writeDraft(root, edit, edit.after, index));
+    }
+    for (const edit of [...inOrder.filter(({ after }) => !after).reverse(), ...inOrder.filter(({ after }) => after)]) {
+      await yieldIfDue();
+      const isDue = ifChanged === "overwrite" ? isDirect(root, edit.path) : await isAsExpected(root, edit);
+      const isApplied = isDue && put(join(root, edit.path), edit, drafts.get(edit));
+      if (isApplied) drafts.delete(edit);
+      else if (ifChanged !== "skip") throw new ChangedMeanwhile(edit.path);
+    }
+  } catch (error) {
+    await removeDrafts(root, edits);
+    throw error;
+  }
+  if (drafts.size > 0) await removeDrafts(root, edits);
+}
+
+/** Clears up after an `applyEdits` that did not finish. */
+export async function removeDrafts(root: string, edits: Change[]): Promise<void> {
+  for (const folder of new Set(["", ...edits.flatMap(({ path }) => foldersAbove(path))])) {
+    if (!entryUnder(root, folder)?.isDirectory()) continue;
+    for (const name of namesIn(join(root, folder)).filter((each) => each.startsWith(DRAFT))) {
+      await yieldIfDue();
+      using _ = unlocked(join(root, folder));
+      rmSync(join(root, folder, name), { force: true });
+    }
+  }
+}
+
+async function isAsExpected(root: string, { path, before, after }: Change): Promise<boolean> {
+  if (!isDirect(root, path)) return false;
+  const now = await stateOf(join(root, path));
+  return sameState(now, before) || (isFolder(now) && (isFolder(before) || (!before && isFolder(after))));
+}
+
+/** In the nearest folder that exists, which is on the same file system and is not about to be removed. */
+async function writeDraft(root: string, { path, objects }: Edit, after: FileState, index: number): Promise<string> {
+  const folder = join(root, foldersAbove(path).find((each) => entryUnder(root, each)?.isDirectory()) ?? "");
+  const draft = join(folder, `${DRAFT}${process.pid}-${index}`);
+  using _ = unlocked(folder);
+  if (isLink(after)) symlinkSync(objects.get(after.id), draft);
+  else await objects.copyTo(after.id, draft);
+  ownLike(draft, entryUnder(root, path) ?? entryAt(folder));
+  if (isLink(after)) return draft;
+  chmodSync(draft, after.mode & 0o7777);
+  // On macOS a copy keeps its source's time, and build tools must see the file as new.
+  if (process.platform === "darwin") utimesSync(draft, new Date(), new Date());
+  return draft;
+}
+
+/** False if it cannot be done as things stand. */
+function put(target: string, { after }: Change, draft: string | undefined): boolean {
+  const entry = entryAt(target);
+  if (after && ((!isFolder(after) && !draft) || !entryAt(dirname(target)))) return false;
+  using _ = unlocked(dirname(target));
+  if (entry?.isDirectory() && !isFolder(after)) {
+    if (namesIn(target).length > 0) return !after;
+    rmdirSync(target);
+  } else if (entry && !entry.isDirectory() && !draft) unlinkSync(target);
+  if (draft) {
+    using _draftFolder = unlocked(dirname(draft));
+    renameSync(draft, target);
+  } else if (after) {
+    if (mkdirSync(target, { recursive: true })) ownLike(target, entryAt(dirname(target)));
+    if (entryAt(target)?.mode !== after.mode) chmodSync(target, after.mode & 0o7777);
   }
   return true;
 }
 
-function isLinkOrLoop(path: string): boolean {
+/** In someone else's repo, the files must stay theirs, as far as we may see to that. */
+export function ownLike(path: string, model: Stats | undefined): void {
+  if (!model || (model.uid === process.getuid?.() && model.gid === process.getgid?.())) return;
   try {
-    return entryAt(path)?.isSymbolicLink() ?? false;
+    lchownSync(path, process.getuid?.() === 0 ? model.uid : -1, model.gid);
   } catch (error) {
-    if (errorCode(error) === "ELOOP") return true;
-    throw error;
-  }
-}
-
-/** Brings each path to its state, journalling it first. A folder that still holds something is left. */
-export function applyEdits(root: string, edits: Edit[], journal: Journal): void {
-  const inOrder = edits.toSorted((a, b) => (a.path < b.path ? -1 : 1));
-  for (const { path, state } of inOrder.toReversed()) if (!state) put(root, path, null, journal);
-  for (const { path, state } of inOrder) {
-    if (!state) continue;
-    const missing = [...upwards(dirname(join(root, path)))].filter((folder) => !entryAt(folder));
-    for (const folder of missing.reverse()) put(root, relative(root, folder), NEW_FOLDER, journal);
-    put(root, path, state, journal);
-  }
-}
-
-/** As `applyEdits`, but a failure puts back what had been done. */
-export function applyWhole(root: string, edits: Edit[], journal: Journal): void {
-  const start = journal.entries.length;
-  try {
-    applyEdits(root, edits, journal);
-  } catch (error) {
-    const byPath = Map.groupBy(journal.entries.slice(start), ({ path }) => path);
-    for (const [path, [first]] of [...byPath].reverse()) put(root, path, first?.before ?? null, journal);
-    throw error;
-  }
-}
-
-function put(root: string, path: string, after: FileState | null, journal: Journal): void {
-  const target = join(root, path);
-  if (!isDirect(root, path)) throw new Error(`${path} now lies behind a symbolic link`);
-  const before = stateOf(target, journal.objects.keep);
-  if (sameState(before, after) || (isFolder(before) && !after && namesIn(target).length > 0)) return;
-  if (before && !journal.objects.has(before.id)) throw new Error(`${path} is too large or too odd to keep a copy of`);
-  journal.add([{ path, before, after }]);
-  try {
-    using _ = unlocked(dirname(target));
-    write(target, before, after, journal.objects);
-  } finally {
-    // A failed write, or a file system without modes, leaves something other than what we wrote down.
-    const actual = stateOf(target, journal.objects.keep);
-    if (!sameState(actual, after)) journal.add([{ path, before: after, after: actual }]);
+    if (!isRefusal(error)) throw error;
   }
 }
 
@@ -82,23 +138,4 @@ function unlocked(folder: string): Disposable | undefined {
   const permissions = stats.mode & 0o7777;
   chmodSync(folder, permissions | S_IWUSR);
   return { [Symbol.dispose]: () => chmodSync(folder, permissions) };
-}
-
-function write(target: string, before: FileState | null, after: FileState | null, objects: Objects): void {
-  const content = after && !isFolder(after) ? objects.get(after.id) : "";
-  if (before && !canChangeInPlace(target, before, after)) (isFolder(before) ? rmdirSync : unlinkSync)(target);
-  if (!after) return;
-  if (isLink(after)) {
-    symlinkSync(content, target);
-    return;
-  }
-  if (isFolder(after)) mkdirSync(target, { recursive: true });
-  else writeFileSync(target, content, { flag: OVERWRITE as never, mode: after.mode & 0o777 });
-  if (entryAt(target)?.mode !== after.mode) chmodSync(target, after.mode & 0o7777);
-}
-
-/** Writing in place keeps the owner and attributes, but would reach every other hard link to the file. */
-function canChangeInPlace(target: string, before: FileState, after: FileState | null): boolean {
-  if (isFolder(before)) return isFolder(after);
-  return isFile(before) && isFile(after) && (before.mode & S_IWUSR) !== 0 && entryAt(target)?.nlink === 1;
 }

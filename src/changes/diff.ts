@@ -1,8 +1,22 @@
-import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdirSync, mkdtempSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { git } from "../os/git.ts";
-import type { Journal } from "./journal.ts";
-import { isLink } from "./objects.ts";
+import { removeAll } from "../os/remove.ts";
+import { yieldIfDue } from "../os/waiting.ts";
+import { type Change, withoutFolders } from "./journal.ts";
+import { isLink, MAX_TEXT_BYTES, type Objects } from "./objects.ts";
+
+const FLAGS = [
+  "--no-index",
+  "--no-prefix",
+  "--no-renames",
+  "--no-color",
+  "--no-ext-diff",
+  "--no-textconv",
+  "--binary",
+  "--shortstat",
+  "-U3",
+];
 
 export interface Diff {
   /** `git apply` takes it, from the repo's root. */
@@ -12,40 +26,27 @@ export interface Diff {
 }
 
 /** A folder under the run's own, removed on dispose. */
-export function workFolder(journal: Journal): { path: string } & Disposable {
-  const path = mkdtempSync(join(journal.runDir, "work-"));
-  return { path, [Symbol.dispose]: () => rmSync(path, { recursive: true, force: true }) };
+export function workFolder({ runDir }: Objects): { path: string } & AsyncDisposable {
+  const path = mkdtempSync(join(runDir, "work-"));
+  return { path, [Symbol.asyncDispose]: () => removeAll([path]) };
 }
 
-export async function diffOf(journal: Journal): Promise<Diff> {
-  using work = workFolder(journal);
+export async function diffOf(changes: Change[], objects: Objects): Promise<Diff> {
+  await using work = workFolder(objects);
   for (const side of ["a", "b"]) mkdirSync(join(work.path, side));
-  const { objects } = journal;
-  for (const { path, before, after } of journal.netFiles()) {
-    if (![before, after].every((state) => !state || objects.has(state.id))) continue;
-    for (const [side, state] of [
-      ["a", before],
-      ["b", after],
-    ] as const) {
+  for (const { path, before, after } of withoutFolders(changes)) {
+    await yieldIfDue();
+    if ([before, after].some((state) => state && objects.sizeOf(state.id) > MAX_TEXT_BYTES)) continue;
+    for (const [side, state] of Object.entries({ a: before, b: after })) {
       if (!state) continue;
       const file = join(work.path, side, path);
       mkdirSync(dirname(file), { recursive: true });
       if (isLink(state)) symlinkSync(objects.get(state.id), file);
-      else writeFileSync(file, objects.get(state.id), { mode: (state.mode & 0o111) | 0o600 });
+      else await objects.copyTo(state.id, file).then(() => chmodSync(file, (state.mode & 0o111) | 0o600));
     }
   }
-  const flags = [
-    "--no-index",
-    "--no-prefix",
-    "--no-renames",
-    "--no-color",
-    "--no-ext-diff",
-    "--no-textconv",
-    "--binary",
-    "--shortstat",
-    "-U3",
-  ];
-  const { out } = await git(work.path, ["-c", "core.quotePath=false", "diff", ...flags, "a", "b"], {
+  const { out } = await git(work.path, ["diff", ...FLAGS, "a", "b"], {
+    config: ["core.quotePath=false"],
     accept: (exit) => exit === 1,
     outsideRepo: true,
   });

@@ -1,13 +1,16 @@
-import { appendFileSync } from "node:fs";
+import { appendFileSync, existsSync, truncateSync } from "node:fs";
 import { join } from "node:path";
-import { jsonLines } from "../os/files.ts";
-import { type FileState, isFolder, Objects, sameState } from "./objects.ts";
+import { jsonLines, replaceFile } from "../os/files.ts";
+import { entryAt } from "../os/paths.ts";
+import { type FileState, isFolder, sameState } from "./objects.ts";
 
 export interface Change {
   /** From the root of the tree. */
   path: string;
   before: FileState | null;
   after: FileState | null;
+  /** Which version the child started from is not known, so the change cannot be merged. */
+  unsure?: boolean;
 }
 
 export interface NetChange extends Change {
@@ -15,53 +18,64 @@ export interface NetChange extends Change {
   shared: boolean;
 }
 
-/** `changes` is the child's work; the others are what `land` and `undo` did to the repo. */
-export type JournalName = "changes" | "landing" | "undoing";
+/** `changes` is the run's work, `dropped` what else it changed in its view, and `landing` what it did to the repo. */
+export type JournalName = "changes" | "dropped" | "landing";
 
-/** What a run changed, written down as it happens. */
+export const byPath = (a: { path: string }, b: { path: string }): number => (a.path < b.path ? -1 : 1);
+
+/** The changes to files and links; a folder counts as nothing. */
+export function withoutFolders<Each extends Change>(changes: Each[]): Each[] {
+  const file = (state: FileState | null): FileState | null => (isFolder(state) ? null : state);
+  return changes
+    .map((change) => ({ ...change, before: file(change.before), after: file(change.after) }))
+    .filter(({ before, after }) => before ?? after);
+}
+
+/** A list of changes in a run's folder. Their contents are in the run's `Objects`. */
 export class Journal {
-  readonly runDir: string;
-  readonly objects: Objects;
-  readonly entries: Change[];
   readonly #file: string;
 
   constructor(runDir: string, name: JournalName = "changes") {
-    this.runDir = runDir;
-    this.objects = new Objects(runDir);
     this.#file = join(runDir, `${name}.jsonl`);
-    this.entries = jsonLines(this.#file);
   }
 
-  add(changes: Change[]): void {
-    if (changes.length === 0) return;
-    // The leading newline ends a line that a crash or a full disk left torn.
-    appendFileSync(this.#file, changes.map((change) => `\n${JSON.stringify(change)}`).join(""));
-    for (const change of changes) this.entries.push(change);
+  get exists(): boolean {
+    return existsSync(this.#file);
+  }
+
+  get bytes(): number {
+    return entryAt(this.#file)?.size ?? 0;
+  }
+
+  replace(changes: Change[]): void {
+    if (changes.length > 0 || this.exists) replaceFile(this.#file, linesOf(changes));
+  }
+
+  /** Adds to the first `bytes` of it, so that doing this twice is the same as once. */
+  addAt(bytes: number, changes: Change[]): void {
+    if (this.exists) truncateSync(this.#file, bytes);
+    appendFileSync(this.#file, linesOf(changes), { mode: 0o600 });
   }
 
   /** Each path's first and last state, sorted by path. */
   net(): NetChange[] {
     const net = new Map<string, NetChange>();
-    for (const { path, before, after } of this.entries) {
-      const earlier = net.get(path);
+    for (const change of jsonLines<Change>(this.#file)) {
+      const earlier = net.get(change.path);
       // After changes that cancel out, the story of the file starts again.
       if (!earlier || (!earlier.shared && sameState(earlier.before, earlier.after))) {
-        net.set(path, { path, before, after, shared: false });
+        net.set(change.path, { ...change, shared: false });
       } else {
-        earlier.shared ||= !sameState(earlier.after, before);
-        earlier.after = after;
+        earlier.shared ||= !sameState(earlier.after, change.before);
+        earlier.after = change.after;
       }
     }
-    return [...net.values()]
-      .filter(({ before, after }) => !sameState(before, after))
-      .sort((a, b) => (a.path < b.path ? -1 : 1));
+    return [...net.values()].filter(({ before, after }) => !sameState(before, after)).sort(byPath);
   }
+}
 
-  /** As `net`, without the folders. */
-  netFiles(): NetChange[] {
-    const file = (state: FileState | null): FileState | null => (isFolder(state) ? null : state);
-    return this.net()
-      .map((change) => ({ ...change, before: file(change.before), after: file(change.after) }))
-      .filter(({ before, after }) => before ?? after);
-  }
+function linesOf(changes: Change[]): string {
+  return changes
+    .map(({ path, before, after, unsure }) => `\n${JSON.stringify({ path, before, after, unsure })}`)
+    .join("");
 }

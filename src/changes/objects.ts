@@ -1,11 +1,28 @@
-import { createHash } from "node:crypto";
-import { constants, existsSync, readFileSync, readlinkSync, rmSync, type Stats } from "node:fs";
+import { createHash, randomUUID } from "node:crypto";
+import {
+  constants,
+  copyFileSync,
+  createReadStream,
+  createWriteStream,
+  existsSync,
+  readFileSync,
+  readlinkSync,
+  renameSync,
+  rmSync,
+  statSync,
+} from "node:fs";
+import { copyFile } from "node:fs/promises";
 import { join } from "node:path";
+import { pipeline } from "node:stream/promises";
 import { makePrivateFolder, namesIn, replaceFile } from "../os/files.ts";
 import { entryAt } from "../os/paths.ts";
+import { openEntry } from "../os/pinned.ts";
+import { yieldIfDue } from "../os/waiting.ts";
 
-/** We keep no copy of a larger file, so a child may not change one. */
-export const MAX_TRACKED_BYTES: number = 64 * 1024 * 1024;
+/** A larger file is never held in memory, so it is neither merged nor shown in a diff. */
+export const MAX_TEXT_BYTES: number = 64 * 1024 * 1024;
+/** A larger file is streamed, or it would hold up the event loop. */
+const MAX_SYNC_BYTES = 4 * 1024 * 1024;
 
 /** A file, link or folder; `null` stands for nothing there. */
 export interface FileState {
@@ -15,44 +32,55 @@ export interface FileState {
   mode: number;
 }
 
-export const isFolder = (state: FileState | null): boolean =>
-  ((state?.mode ?? 0) & constants.S_IFMT) === constants.S_IFDIR;
-export const isLink = (state: FileState | null): boolean =>
-  ((state?.mode ?? 0) & constants.S_IFMT) === constants.S_IFLNK;
-export const isFile = (state: FileState | null): state is FileState =>
-  ((state?.mode ?? 0) & constants.S_IFMT) === constants.S_IFREG;
+export const LINK_MODE: number = constants.S_IFLNK | 0o777;
+
+const typeOf = (state: FileState | null | undefined): number => (state?.mode ?? 0) & constants.S_IFMT;
+export const isFolder = (state: FileState | null): boolean => typeOf(state) === constants.S_IFDIR;
+export const isLink = (state: FileState | null): boolean => typeOf(state) === constants.S_IFLNK;
+export const isFile = (state: FileState | null | undefined): state is FileState => typeOf(state) === constants.S_IFREG;
 
 export function sameState(a: FileState | null, b: FileState | null): boolean {
   return a?.id === b?.id && a?.mode === b?.mode;
 }
 
-/** git's own id, so that content which git already holds need not be copied. */
 export function blobId(content: Buffer): string {
   return createHash("sha1").update(`blob ${content.length}\0`).update(content).digest("hex");
 }
 
-/** `keep` is offered the content, when there is any that we can hold. */
-export function stateOf(
+/** Its content goes into `objects`, if they are given. `convert` may rewrite a link's target or a small file first. */
+export async function stateOf(
   path: string,
-  keep?: (id: string, content: Buffer) => void,
-  stats: Stats | undefined = entryAt(path),
-): FileState | null {
-  if (!stats) return null;
-  if (stats.isDirectory()) return { id: "", mode: stats.mode };
-  if (!stats.isSymbolicLink() && (!stats.isFile() || stats.size > MAX_TRACKED_BYTES)) {
-    return { id: `unkept-${stats.size}-${stats.mtimeMs}`, mode: stats.mode };
+  objects?: Objects,
+  convert: (content: Buffer) => Buffer = (content) => content,
+): Promise<FileState | null> {
+  const idOf = (content: Buffer): string => objects?.add(convert(content)) ?? blobId(convert(content));
+  const entry = entryAt(path);
+  if (!entry) return null;
+  if (entry.isDirectory()) return { id: "", mode: entry.mode };
+  if (entry.isSymbolicLink()) return { id: idOf(readlinkSync(path, "buffer")), mode: LINK_MODE };
+  if (!entry.isFile()) return { id: "special", mode: entry.mode };
+  using file = openEntry(path);
+  const { size, mode } = file.stats;
+  if (size <= MAX_SYNC_BYTES) return { id: idOf(readFileSync(file.fd)), mode };
+  const hash = createHash("sha1").update(`blob ${size}\0`);
+  async function* chunks(): AsyncGenerator<Buffer> {
+    for await (const chunk of createReadStream("", { fd: file.fd, autoClose: false, end: size - 1 })) {
+      hash.update(chunk);
+      yield chunk;
+    }
   }
-  const content = stats.isFile() ? readFileSync(path) : readlinkSync(path, "buffer");
-  const id = blobId(content);
-  keep?.(id, content);
-  return { id, mode: stats.isFile() ? stats.mode : constants.S_IFLNK | 0o777 };
+  if (objects) return { id: await objects.addStream(chunks(), () => hash.digest("hex")), mode };
+  for await (const _ of chunks());
+  return { id: hash.digest("hex"), mode };
 }
 
 /** One run's copies of file contents. */
 export class Objects {
+  readonly runDir: string;
   readonly #folder: string;
 
   constructor(runDir: string) {
+    this.runDir = runDir;
     this.#folder = join(runDir, "objects");
   }
 
@@ -60,23 +88,64 @@ export class Objects {
     return id === "" || existsSync(join(this.#folder, id));
   }
 
+  /** Infinite for what is not there. */
+  sizeOf(id: string): number {
+    return id === "" ? 0 : (statSync(join(this.#folder, id), { throwIfNoEntry: false })?.size ?? Infinity);
+  }
+
   get(id: string): Buffer {
     return readFileSync(join(this.#folder, id));
   }
 
-  readonly keep = (id: string, content: Buffer): void => {
-    if (this.has(id)) return;
-    makePrivateFolder(this.#folder);
-    replaceFile(join(this.#folder, id), content);
-  };
+  /** The content, if it is that of a file which can be held in memory. */
+  contentOf(state: FileState | null | undefined): Buffer | undefined {
+    return isFile(state) && this.sizeOf(state.id) <= MAX_TEXT_BYTES ? this.get(state.id) : undefined;
+  }
 
   add(content: Buffer): string {
     const id = blobId(content);
-    this.keep(id, content);
+    if (this.has(id)) return id;
+    makePrivateFolder(this.#folder);
+    replaceFile(join(this.#folder, id), content);
     return id;
   }
 
-  dropAllBut(ids: ReadonlySet<string | undefined>): void {
-    for (const id of namesIn(this.#folder)) if (!ids.has(id)) rmSync(join(this.#folder, id));
+  addStream(chunks: AsyncIterable<Buffer>, idOnceRead: () => string): Promise<string> {
+    return this.#addBy(async (draft) => {
+      await pipeline(chunks, createWriteStream(draft, { mode: 0o600 }));
+      return idOnceRead();
+    });
+  }
+
+  /** Takes a copy from another run's, if they have it. */
+  async addFrom(other: Objects, state: FileState | null): Promise<void> {
+    if (!state || this.has(state.id) || !other.has(state.id)) return;
+    await this.#addBy((draft) => other.copyTo(state.id, draft).then(() => state.id));
+  }
+
+  /** `path` must not exist. */
+  async copyTo(id: string, path: string): Promise<void> {
+    const flags = constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE;
+    if (this.sizeOf(id) <= MAX_SYNC_BYTES) copyFileSync(join(this.#folder, id), path, flags);
+    else await copyFile(join(this.#folder, id), path, flags);
+  }
+
+  async dropAllBut(ids: ReadonlySet<string | undefined>): Promise<void> {
+    for (const id of namesIn(this.#folder).filter((name) => !ids.has(name))) {
+      await yieldIfDue();
+      rmSync(join(this.#folder, id));
+    }
+  }
+
+  async #addBy(write: (draft: string) => Promise<string>): Promise<string> {
+    makePrivateFolder(this.#folder);
+    const draft = join(this.#folder, `${randomUUID()}.tmp`);
+    try {
+      const id = await write(draft);
+      renameSync(draft, join(this.#folder, id));
+      return id;
+    } finally {
+      rmSync(draft, { force: true });
+    }
   }
 }

@@ -1,4 +1,4 @@
-import type { NetChange } from "./journal.ts";
+import { type Change, withoutFolders } from "./journal.ts";
 
 export interface FileChange {
   /** From the repo's root. */
@@ -8,7 +8,8 @@ export interface FileChange {
   from?: string;
 }
 
-export function summarise(changes: NetChange[]): FileChange[] {
+export function summarise(all: Change[]): FileChange[] {
+  const changes = withoutFolders(all);
   const gone = Map.groupBy(
     changes.filter(({ after }) => !after),
     ({ before }) => before?.id,

@@ -1,75 +1,74 @@
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { namesIn } from "../os/files.ts";
-import { entryAt, upwards } from "../os/paths.ts";
-import { applyWhole, type Edit, isDirect } from "./apply.ts";
-import { Journal, type NetChange } from "./journal.ts";
-import { type FileState, isFile, isFolder, sameState, stateOf } from "./objects.ts";
+import { entryUnder, foldersAbove, isDirect } from "../os/paths.ts";
+import { yieldIfDue } from "../os/waiting.ts";
+import { type Edit, NEW_FOLDER } from "./apply.ts";
+import type { NetChange } from "./journal.ts";
+import { type FileState, isFile, isFolder, type Objects, sameState, stateOf } from "./objects.ts";
 
-export interface UndoResult {
+export interface Undo {
+  edits: Edit[];
   restored: string[];
   leftAlone: { path: string; reason: string }[];
-  /** Holds a copy of each file that the undo replaced or removed. */
+  /** Holds a copy of each file that the undo replaces or removes. */
   savedIn?: string;
 }
 
-/** Puts back what `journal` changed under `root`, except where someone else has had a hand in it. */
-export function undo(root: string, journal: Journal): UndoResult {
-  const result: UndoResult = { restored: [], leftAlone: [] };
-  const edits: Edit[] = [];
-  const changes = journal.net();
+/** Works out how to put back what `changes` did under `root`, except where someone else has had a hand in it. */
+export async function planUndo(root: string, changes: NetChange[], objects: Objects): Promise<Undo> {
+  const undo: Undo = { edits: [], restored: [], leftAlone: [] };
   const undone = new Set<string>();
+  const current = async (path: string): Promise<FileState | null> =>
+    entryUnder(root, path) ? stateOf(join(root, path), objects) : null;
   // Folders that the run replaced with a file or a link: they come back, and their contents with them.
-  const lostFolders = changes
-    .filter(({ before, after }) => isFolder(before) && isLeaf(after))
-    .filter((change) => !obstacle(root, change, journal, undone));
+  const lostFolders = new Set<string>();
+  for (const change of changes.filter(({ before, after }) => isFolder(before) && isLeaf(after)))
+    if (!obstacle(root, change, await current(change.path), undone)) lostFolders.add(change.path);
+
   // Deepest first, so that a folder is judged once the fate of its contents is known.
   for (const change of changes.toReversed()) {
+    await yieldIfDue();
     const { path, before, after } = change;
-    const inLostFolder = lostFolders.some((folder) => path.startsWith(`${folder.path}/`));
-    const isReachable = !inLostFolder && isDirect(root, path);
-    const now = isReachable ? stateOf(join(root, path)) : null;
+    const now = await current(path);
     if (sameState(now, before)) continue;
-
-    const reason = inLostFolder ? lacksCopy(change, journal) : obstacle(root, change, journal, undone);
+    const inLostFolder = foldersAbove(path).some((folder) => lostFolders.has(folder));
+    const reason = (inLostFolder ? undefined : obstacle(root, change, now, undone)) ?? lacksCopy(change, objects);
     const isWorthNaming = isLeaf(before) || isLeaf(after);
     if (reason) {
-      if (isWorthNaming) result.leftAlone.push({ path, reason });
+      if (isWorthNaming) undo.leftAlone.push({ path, reason });
       continue;
     }
     undone.add(path);
-    edits.push({ path, state: before });
-    if (isWorthNaming) result.restored.push(path);
-    if (isFile(now)) {
-      result.savedIn = join(journal.runDir, "overwritten");
-      mkdirSync(dirname(join(result.savedIn, path)), { recursive: true });
-      writeFileSync(join(result.savedIn, path), journal.objects.get(now.id));
-    }
+    undo.edits.push({ path, before: now, after: before, objects });
+    if (isWorthNaming) undo.restored.push(path);
+    if (!isFile(now)) continue;
+    undo.savedIn = join(objects.runDir, "overwritten");
+    const saved = join(undo.savedIn, path);
+    mkdirSync(dirname(saved), { recursive: true });
+    rmSync(saved, { force: true, recursive: true });
+    await objects.copyTo(now.id, saved);
   }
-  applyWhole(root, edits, new Journal(journal.runDir, "undoing"));
-  result.restored.reverse();
-  result.leftAlone.reverse();
-  return result;
+  const needed = new Set(undo.edits.flatMap(({ path, after }) => (after ? foldersAbove(path) : [])));
+  for (const path of needed)
+    if (!undone.has(path) && !entryUnder(root, path))
+      undo.edits.push({ path, before: null, after: NEW_FOLDER, objects });
+  undo.restored.reverse();
+  undo.leftAlone.reverse();
+  return undo;
 }
 
 const isLeaf = (state: FileState | null): boolean => state !== null && !isFolder(state);
 
-function lacksCopy({ before, after }: NetChange, journal: Journal): string | undefined {
-  const isKept = [before, after].every((state) => journal.objects.has(state?.id ?? ""));
-  return isKept ? undefined : "it is too large or too odd to keep a copy of";
+function lacksCopy({ before, after }: NetChange, objects: Objects): string | undefined {
+  return [before, after].every((state) => objects.has(state?.id ?? "")) ? undefined : "no copy of it was kept";
 }
 
-function obstacle(root: string, change: NetChange, journal: Journal, undone: Set<string>): string | undefined {
+function obstacle(root: string, change: NetChange, now: FileState | null, undone: Set<string>): string | undefined {
   const { path, before, after, shared } = change;
-  const target = join(root, path);
   if (shared) return "someone else also edited it during the run";
-  if (!isDirect(root, path)) return "it now lies behind a symbolic link";
-  if (!sameState(stateOf(target, journal.objects.keep), after)) return "it was changed after the run";
-  if (isFolder(after) && !isFolder(before) && namesIn(target).some((name) => !undone.has(`${path}/${name}`))) {
-    return "it is now a folder with other files in it";
-  }
-  if ([...upwards(dirname(target))].some((folder) => entryAt(folder)?.isDirectory() === false)) {
-    return "a file now stands where its folder was";
-  }
-  return lacksCopy(change, journal);
+  if (!isDirect(root, path)) return "a file or a symbolic link now stands where its folder was";
+  if (!sameState(now, after)) return "it was changed after the run";
+  const holdsOthers = isFolder(after) && namesIn(join(root, path)).some((name) => !undone.has(`${path}/${name}`));
+  return holdsOthers && !isFolder(before) ? "it is now a folder with other files in it" : undefined;
 }

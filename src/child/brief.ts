@@ -1,14 +1,21 @@
 import { existsSync } from "node:fs";
+import { join } from "node:path";
+import type { Conflict } from "../changes/merge.ts";
 import { readable } from "../changes/readable.ts";
 import type { Job } from "../dispatch/life.ts";
 import { evidenceOf } from "../evidence/evidence.ts";
 import { formatAll } from "../evidence/format.ts";
+import { isBorrowed } from "../gates/tools.ts";
 import { textIfPresent } from "../os/files.ts";
 import type { RunRecord } from "../runs/record.ts";
-import { clip, quoted } from "../text/plain.ts";
+import { latestOf } from "../runs/work.ts";
+import { literals } from "../text/figures.ts";
+import { clip, literal, quoted } from "../text/plain.ts";
 import type { Workbench } from "./workbench.ts";
 
 const DIFF_BYTES = 128 * 1024;
+const CONFLICT_BYTES = 32 * 1024;
+const MAX_CONFLICTS = 20;
 
 /** The child's first message. All that differs between siblings is here, so that their system prompts are the same. */
 export function brief(job: Job, bench: Workbench): string {
@@ -21,29 +28,49 @@ export function brief(job: Job, bench: Workbench): string {
   const knowsRules = options.resume && existsSync(call.engine.store.fileOf(options.resume.id, "transcript"));
   if (!knowsRules) parts.push(rules(job, bench).join("\n"));
   if (earlier.length > 0) parts.push(...resultsOf(job, bench));
+  parts.push(conflictMessage(bench.conflicts, bench));
   return parts.filter(Boolean).join("\n\n");
 }
 
-function rules({ plan }: Job, { gate }: Workbench): string[] {
+function rules({ plan }: Job, { gate, inView }: Workbench): string[] {
   const { scope, tools, readPaths, task, policy } = plan;
   const lines: string[] = [];
   if (!scope.isEmpty) lines.push(`You may write only: ${gate.describeScope()}.`);
-  if (tools.includes("bash") && policy.shell.sandbox) {
-    const network =
-      policy.shell.network.length > 0 ? `reaches only ${policy.shell.network.join(", ")}` : "has no network";
-    lines.push(
-      `bash ${network}, cannot commit, and may write ${scope.isEmpty ? "only" : "also"} build folders and $TMPDIR.`,
-    );
-    if (scope.entries.some(({ glob, kind }) => glob || kind === "file")) {
-      lines.push(
-        "Where the scope is a file or a glob, bash cannot create, replace or remove files: use the file tools.",
-      );
-    }
+  if (tools.includes("bash")) {
+    const copy = inView?.layout.copy ? ` at ${inView.layout.copy.copy}; use relative paths` : "";
+    const kept = scope.isEmpty ? "Whatever it changes is" : "Its changes to other paths, and commits, are";
+    lines.push(`bash works in your private copy of the repo${copy}. ${kept} thrown away.`);
+    const hosts = policy.shell.network.join(", ");
+    if (policy.shell.sandbox) lines.push(hosts ? `It reaches only ${hosts}.` : "It has no network.");
   }
+  const bringsTools = policy.extensions.length + Object.keys(policy.mcp_servers).length > 0;
+  if (inView && (bringsTools || tools.some((tool) => isBorrowed(tool))))
+    lines.push("Tools from extensions and MCP servers see the real repo, without the changes in your files.");
   if (readPaths.length > 0) lines.push(`You may also read: ${readPaths.join(", ")}.`);
-  if (task.worktree) lines.push("You work in a private copy of the repo. Use relative paths.");
   if (task.verify) lines.push(`When you have finished, this check is run and must pass: ${task.verify}`);
   return lines;
+}
+
+/** Tells a child where its changes did not merge with the repo. */
+export function conflictMessage(conflicts: Conflict[], { gate }: Workbench): string {
+  if (conflicts.length === 0) return "";
+  const parts = conflicts.slice(0, MAX_CONFLICTS).map(({ change, hunks }) => {
+    const name = literal(gate.show(join(gate.root, change.path)));
+    const what = !change.after ? "you deleted it" : change.before ? "you changed it" : "you added it";
+    return hunks
+      ? `${name}:\n${quoted(clip(hunks, CONFLICT_BYTES / Math.min(conflicts.length, MAX_CONFLICTS)))}`
+      : `${name}: ${what}.`;
+  });
+  if (conflicts.length > MAX_CONFLICTS)
+    parts.push(
+      `Also: ${literals(
+        conflicts.slice(MAX_CONFLICTS).map(({ change }) => change.path),
+        200,
+      )}`,
+    );
+  const intro =
+    "Someone else changed these files while you worked, and your changes conflict with theirs. In those places your files now have their version, with no markers. Read each file, and make your change again so that it keeps theirs. A file that you do not write stays in conflict.";
+  return [intro, ...parts].join("\n\n");
 }
 
 function resultsOf(job: Job, bench: Workbench): string[] {
@@ -54,8 +81,8 @@ function resultsOf(job: Job, bench: Workbench): string[] {
     .filter(({ files }) => files.length > 0);
   const diffs = writers.map((record) => {
     const patch = readable(textIfPresent(store.fileOf(record.id, "patch")) ?? "");
-    const isAbsent =
-      record.worktree !== undefined && record.worktree !== "landed" && !run.record.basedOn?.includes(record.id);
+    const [latest = record] = latestOf([record.id], store);
+    const isAbsent = latest.landing !== "landed" && !run.record.basedOn?.includes(latest.id);
     if (isAbsent) run.note(`it saw the changes of ${record.id} only as a diff, as they have not landed`);
     const where = isAbsent ? ", which is not applied to the files that you see" : "";
     return `The diff of ${record.id}${where}:\n${quoted(clip(withoutDenied(patch, record, bench), DIFF_BYTES / writers.length))}`;

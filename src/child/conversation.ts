@@ -1,5 +1,6 @@
 import type { Child } from "../dispatch/host.ts";
 import type { Job } from "../dispatch/life.ts";
+import type { Transaction } from "../dispatch/transaction.ts";
 import { RESUME, Stop } from "../runs/status.ts";
 import { oneLine } from "../text/plain.ts";
 import { brief } from "./brief.ts";
@@ -7,7 +8,6 @@ import { equip, type Kit } from "./kit.ts";
 import type { Report } from "./report.ts";
 import { Requests } from "./requests.ts";
 import { toolSpec } from "./spec.ts";
-import { verify } from "./verify.ts";
 import type { Workbench } from "./workbench.ts";
 
 interface Talk {
@@ -19,7 +19,7 @@ interface Talk {
 }
 
 /** Gives the child its task, and keeps it at it until its answer and its work pass. Throws a `Stop` if they do not. */
-export async function converse(job: Job, bench: Workbench): Promise<void> {
+export async function converse(job: Job, bench: Workbench, transaction: Transaction): Promise<void> {
   const { run } = job;
   await using kit = await equip(job, bench);
   const requests = new Requests(job, kit.meters);
@@ -27,12 +27,11 @@ export async function converse(job: Job, bench: Workbench): Promise<void> {
   let message: string | undefined = kit.onInput(brief(job, bench)) || "Begin.";
   await using child = await startChild(job, bench, { kit, requests, report });
   run.attach(child);
+  transaction.candidate.takeUnheard = () => child.unheard();
   try {
     while (message) {
       await getAnswer({ job, child, kit, requests, report }, message);
-      bench.finishEditing();
-      const failure = await verify(job, bench);
-      message = failure === undefined ? child.unheard().join("\n\n") : run.conceal(failure);
+      message = await transaction.finish();
     }
   } catch (error) {
     keepLastWords({ job, child, kit, requests, report });

@@ -1,51 +1,52 @@
-import { closeSync, createReadStream, openSync, readFileSync, readSync, statSync } from "node:fs";
+import { randomUUID } from "node:crypto";
+import {
+  closeSync,
+  constants,
+  createReadStream,
+  fchmodSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  readSync,
+  renameSync,
+  rmdirSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { applyWhole, type Edit, NEW_FILE_MODE } from "../changes/apply.ts";
-import type { Change, Journal } from "../changes/journal.ts";
-import { blobId, type FileState, isFile, isFolder, MAX_TRACKED_BYTES, stateOf } from "../changes/objects.ts";
-import { dropsWorkOf } from "../changes/overwrites.ts";
-import type { Writer } from "../dispatch/engine.ts";
+import type { Change } from "../changes/journal.ts";
+import { blobId, isFile, MAX_TEXT_BYTES } from "../changes/objects.ts";
 import { Denial } from "../gates/denial.ts";
-import { DEVICES, type PathGate, type Workspace } from "../gates/path-gate.ts";
+import { DEVICES, type PathGate } from "../gates/path-gate.ts";
+import type { Searched } from "../gates/search.ts";
 import { namesIn } from "../os/files.ts";
-import { absolute, entryAt, isWithin, realOrSame } from "../os/paths.ts";
+import { absolute, entryAt, isWithin, rebased } from "../os/paths.ts";
+import { NO_FOLLOW, openEntry, pin } from "../os/pinned.ts";
+import type { Tracker } from "../views/tracker.ts";
 
 const DEVICE_BYTES = 1024;
+const NEW_FILE = constants.O_WRONLY | constants.O_CREAT | constants.O_EXCL | NO_FOLLOW;
 
-interface FilesOptions {
-  gate: PathGate;
-  journal: Journal;
-  startedAt: number;
-  /** Writers that ran beside it, whose work it must not wipe out. */
-  siblings(): Writer[];
-  beforeChange(): Promise<void>;
+interface FilesOptions extends Searched {
+  /** Its changes land at once, so it must not write over what it has not read. Workspaces are always so. */
+  sharesRepo: boolean;
+  /** Has `write` change these paths of the repo, in the run's view. */
+  change(paths: string[], write: (inView: { work: { tracker: Tracker | undefined } }) => Promise<void>): Promise<void>;
 }
 
-/** Where a change is journalled: with the repo's, which evidence and undo go by, or with the workspaces'. */
-interface Ledger {
-  root: string;
-  journal: Journal;
-  startedAt: number;
-}
-
-/** What the file tools do, each step judged by the gate and each change journalled. Paths are absolute. */
+/** What the file tools do, each step judged by the gate. Paths are absolute. */
 export class GatedFiles {
   readonly gate: PathGate;
   /** The content that the child last saw of each file, by real path. */
   readonly seen = new Map<string, string>();
+  readonly launch: FilesOptions["launch"];
   readonly #options: FilesOptions;
-  readonly #repo: Ledger;
-  #workspaces: Ledger | undefined;
+  readonly #startedAt = Date.now();
 
   constructor(options: FilesOptions) {
     this.gate = options.gate;
+    this.launch = options.launch;
     this.#options = options;
-    this.#repo = { root: options.gate.root, journal: options.journal, startedAt: options.startedAt };
-  }
-
-  openWorkspaces(workspaces: Workspace[], journal: Journal): void {
-    for (const workspace of workspaces) this.gate.openWorkspace(workspace);
-    this.#workspaces = { root: "/", journal, startedAt: Date.now() };
   }
 
   /** A path as a model writes it. */
@@ -56,7 +57,7 @@ export class GatedFiles {
   /** The real path of something that exists and may be read. */
   async find(path: string): Promise<string> {
     const real = await this.gate.forReading(path);
-    if (entryAt(real)) return real;
+    if (this.gate.entryAt(real)) return real;
     this.seen.delete(real);
     throw Object.assign(new Error(`Path not found: ${this.gate.show(path)}`), { code: "ENOENT" });
   }
@@ -65,138 +66,149 @@ export class GatedFiles {
   async read(path: string): Promise<Buffer | AsyncIterable<Buffer>> {
     const real = await this.find(path);
     if (DEVICES.has(real)) return readDevice(real);
-    if (this.#regularFile(real).size > MAX_TRACKED_BYTES) return createReadStream(real);
-    const content = readFileSync(real);
+    using file = this.#open(real);
+    if (file.stats.size > MAX_TEXT_BYTES) return createReadStream("", { fd: openSync(`/dev/fd/${file.fd}`, "r") });
+    const content = readFileSync(file.fd);
     this.seen.set(real, this.gate.scope.isEmpty && !this.gate.workspaceAt(real) ? "" : blobId(content));
     return content;
   }
 
   async list(path: string): Promise<string[]> {
     const real = await this.find(path);
-    return namesIn(real).filter((name) => !this.gate.secrets.inHiddenPlace(join(real, name)));
+    return this.namesIn(real).filter((name) => !this.gate.secrets.inHiddenPlace(join(real, name)));
+  }
+
+  /** Of a real folder, whether or not the child may see them. */
+  namesIn(real: string): string[] {
+    if (!this.gate.entryAt(real)?.isDirectory()) return [];
+    const { base, path } = this.gate.locate(real);
+    using folder = pin({ base, path: path ? `${path}/.` : "" });
+    return namesIn(folder.path);
   }
 
   /** The content for an edit to start from. */
   async readToEdit(path: string): Promise<Buffer> {
     const real = await this.gate.forWriting(path);
     await this.gate.forReading(real);
-    await this.#beforeChange(real);
-    this.#regularFile(real);
-    if (this.seen.has(real)) this.#freshState(real);
-    const content = readFileSync(real);
+    using file = this.#open(real);
+    const content = readFileSync(file.fd);
+    if (this.seen.has(real)) this.#refuseIfStale(real, content);
     this.seen.set(real, blobId(content));
     return content;
   }
 
-  /** `whole` means that the child wrote out the entire file, perhaps from memory. */
-  async write(path: string, text: string, whole: boolean): Promise<void> {
+  async write(path: string, text: string): Promise<void> {
     if (path === "/dev/null") return;
-    await this.#beforeChange(await this.gate.forWriting(path));
-    // The wait may have been long, and links may have moved.
     const real = await this.gate.forWriting(path);
-    if (entryAt(real)) this.#regularFile(real);
     const content = Buffer.from(text);
-    const current = this.#freshState(real);
-    if (whole && isFile(current)) this.#refuseToDropWork(real, content);
-    const ledger = this.#ledgerOf(real);
-    const state = { id: ledger.journal.objects.add(content), mode: current?.mode ?? NEW_FILE_MODE };
-    this.#apply(ledger, [{ path: real, state }]);
+    await this.#change([real], (tracker) => {
+      using file = this.gate.entryAt(real) && this.#open(real);
+      const current = file && file.stats.size <= MAX_TEXT_BYTES ? readFileSync(file.fd) : undefined;
+      this.#refuseIfStale(real, current);
+      const isSeen = file && current && this.seen.get(real) === blobId(current);
+      tracker?.noteWrite(
+        relative(this.gate.root, real),
+        isSeen ? { content: current, mode: file.stats.mode } : undefined,
+      );
+      using target = pin(this.gate.locate(real), true);
+      // Writing in place would reach every other hard link to the file.
+      const draft = join(dirname(target.path), `.${randomUUID()}.tmp`);
+      try {
+        const fd = openSync(draft, NEW_FILE);
+        using _close = { [Symbol.dispose]: () => closeSync(fd) };
+        writeFileSync(fd, content);
+        if (file) fchmodSync(fd, file.stats.mode & 0o7777);
+        renameSync(draft, target.path);
+      } finally {
+        rmSync(draft, { force: true });
+      }
+    });
+    this.seen.set(real, blobId(content));
   }
 
   /** Deletes a file, a link or a folder with all in it; with `to`, moves it there. */
   async remove(path: string, to?: string): Promise<void> {
-    await this.#beforeChange(path);
-    const from = await this.gate.forWriting(path, false);
-    const target = to === undefined ? undefined : await this.gate.forWriting(to, false);
-    if (!entryAt(from)) throw new Error(`Path not found: ${this.gate.show(path)}`);
-    if (target && entryAt(target)) throw new Error(`${this.gate.show(target)} exists. Delete it first.`);
+    const { gate } = this;
+    const from = await gate.forWriting(path, false);
+    const target = to === undefined ? undefined : await gate.forWriting(to, false);
+    if (!gate.entryAt(from)) throw new Error(`Path not found: ${gate.show(path)}`);
+    if (target && gate.entryAt(target)) throw new Error(`${gate.show(target)} exists. Delete it first.`);
     if (target && isWithin(dirname(target), from)) throw new Error("A folder cannot be moved into itself.");
-    const ledger = this.#ledgerOf(from);
-    if (target && this.#ledgerOf(target) !== ledger)
+    if (target && !gate.workspaceAt(target) !== !gate.workspaceAt(from))
       throw new Error("Nothing can be moved between the repo and a workspace. Write a copy, then delete this.");
     const members = [from];
+    const moved = (member: string): string[] => (target ? [rebased(member, from, target)] : []);
     for (const member of members) {
-      await this.gate.forWriting(member, false);
-      if (entryAt(member)?.isDirectory()) members.push(...namesIn(member).map((name) => join(member, name)));
-      if (!target) continue;
-      await this.gate.forWriting(join(target, relative(from, member)), false);
-      if (entryAt(member)?.isFile()) await this.gate.forReading(member);
+      members.push(...this.namesIn(member).map((name) => join(member, name)));
+      for (const end of [member, ...moved(member)]) await gate.forWriting(end, false);
+      if (target && gate.entryAt(member)?.isFile()) await gate.forReading(member);
     }
-    const edits = members.flatMap((member): Edit[] => {
-      const state = this.#freshState(member);
-      return [
-        { path: member, state: null },
-        ...(target ? [{ path: join(target, relative(from, member)), state }] : []),
-      ];
+    await this.#change([...members, ...members.flatMap(moved)], (tracker) => {
+      // An overlay cannot rename a folder that was there before, so each entry moves by itself.
+      for (const member of members.toReversed()) {
+        for (const end of [member, ...moved(member)]) tracker?.noteWrite(relative(gate.root, end));
+        using source = pin(gate.locate(member));
+        using destination = target ? pin(gate.locate(rebased(member, from, target)), true) : undefined;
+        const isFolder = entryAt(source.path)?.isDirectory();
+        if (destination && isFolder) mkdirSync(destination.path, { recursive: true });
+        if (isFolder) rmdirSync(source.path);
+        else if (destination) renameSync(source.path, destination.path);
+        else rmSync(source.path);
+        this.seen.delete(member);
+      }
     });
-    this.#apply(ledger, edits);
   }
 
-  /** The child knows what its own commands did, so that does not make its reading stale. */
-  noteOwnChanges(changes: Change[], root: string = this.gate.root): void {
+  /** A lead knows what its own commands did, so that does not make its reading stale. */
+  noteOwnChanges(changes: Change[]): void {
     for (const { path, before, after } of changes) {
-      const real = join(root, path);
+      const real = join(this.gate.root, path);
       if ((this.seen.get(real) ?? before?.id) !== before?.id) continue;
-      if (after && !isFolder(after)) this.seen.set(real, after.id);
+      if (isFile(after)) this.seen.set(real, after.id);
       else this.seen.delete(real);
     }
   }
 
-  #ledgerOf(real: string): Ledger {
-    return (this.gate.workspaceAt(real) && this.#workspaces) ?? this.#repo;
+  async #change(reals: string[], write: (tracker?: Tracker) => void): Promise<void> {
+    const [first = ""] = reals;
+    try {
+      if (this.gate.workspaceAt(first)) return write();
+      const paths = reals.map((real) => relative(this.gate.root, real));
+      await this.#options.change(paths, async ({ work }) => write(work.tracker));
+    } catch (error) {
+      // The system's message names the file by one of our own handles.
+      const { syscall, message } = error as NodeJS.ErrnoException;
+      throw syscall ? new Error(`${this.gate.show(first)} cannot be changed: ${message.split(",")[0]}`) : error;
+    }
   }
 
-  /** A change in a workspace cannot disturb a check of the repo, so it need not wait for one. */
-  async #beforeChange(path: string): Promise<void> {
-    if (!this.gate.workspaceAt(realOrSame(dirname(path)))) await this.#options.beforeChange();
+  #open(real: string): ReturnType<typeof openEntry> {
+    const refuse = (isFolder: boolean): Error =>
+      new Error(`${this.gate.show(real)} is ${isFolder ? "a folder" : "not a regular file"}.`);
+    const entry = this.gate.entryAt(real);
+    if (entry && !entry.isFile()) throw refuse(entry.isDirectory());
+    using pinned = pin(this.gate.locate(real));
+    const file = openEntry(pinned.path);
+    if (file.stats.isFile()) return file;
+    file[Symbol.dispose]();
+    throw refuse(file.stats.isDirectory());
   }
 
-  #apply({ root, journal }: Ledger, edits: Edit[]): void {
-    const before = journal.entries.length;
-    applyWhole(
-      root,
-      edits.map(({ path, state }) => ({ path: relative(root, path), state })),
-      journal,
-    );
-    this.noteOwnChanges(journal.entries.slice(before), root);
-  }
-
-  #regularFile(real: string): { size: number } {
-    const stats = statSync(real);
-    if (!stats.isFile())
-      throw new Error(`${this.gate.show(real)} is ${stats.isDirectory() ? "a folder" : "not a regular file"}.`);
-    return stats;
-  }
-
-  /** The file as it is, provided that no one else has changed it since the child read it or, if it has not, started. */
-  #freshState(real: string): FileState | null {
-    const { root, journal, startedAt } = this.#ledgerOf(real);
-    const stats = entryAt(real);
-    const state = stateOf(real, journal.objects.keep, stats);
-    if (isFolder(state)) return state;
+  /** In a view of its own, a child's change is merged with whatever others save. Elsewhere it would replace that. */
+  #refuseIfStale(real: string, current: Buffer | undefined): void {
+    const inWorkspace = this.gate.workspaceAt(real);
+    if (!inWorkspace && !this.#options.sharesRepo) return;
     const seen = this.seen.get(real);
-    const isOurs = journal.entries.findLast(({ path }) => join(root, path) === real)?.after?.id === state?.id;
-    if (seen === undefined ? (stats?.ctimeMs ?? 0) <= startedAt + 1 || isOurs : seen === state?.id) return state;
+    const isFresh =
+      seen === undefined ? (entryAt(real)?.ctimeMs ?? 0) <= this.#startedAt + 1 : seen === (current && blobId(current));
+    if (isFresh) return;
     const since = seen === undefined ? "this task began" : "you read it";
-    // What its own commands do in a workspace is not journalled.
-    const who = this.gate.workspaceAt(real) ? "a command or someone else" : "someone else";
+    // What its own commands do in a workspace is not tracked.
+    const who = inWorkspace ? "a command or someone else" : "someone else";
     throw new Denial(
       this.gate.show(real),
       `was changed by ${who} since ${since}`,
       "Read it again, then redo your change.",
-    );
-  }
-
-  #refuseToDropWork(real: string, next: Buffer): void {
-    const path = relative(this.gate.root, real);
-    const current = readFileSync(real);
-    const wiped = this.#options.siblings().find(({ journal }) => dropsWorkOf(journal, path, current, next));
-    if (!wiped) return;
-    const reason = `holds lines that run ${wiped.record.id} has just written, which this write would drop`;
-    throw new Denial(
-      this.gate.show(real),
-      reason,
-      "Read it again and keep them, or use edit to change them on purpose.",
     );
   }
 }

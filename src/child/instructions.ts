@@ -11,10 +11,12 @@ export async function repoInstructions(
   gate: PathGate,
   { agentDir }: Places,
 ): Promise<{ path: string; content: string }[]> {
+  // They come from the repo itself, so the first request need not wait for a view.
+  const inRepo = gate.withoutView();
   const found = [];
   for (const folder of gate.tops.toReversed()) {
     const path = NAMES.map((name) => `${folder}/${name}`).find(isReadableFile);
-    if (!path || isWithin(path, agentDir) || !(await gate.mayRead(path))) continue;
+    if (!path || isWithin(path, agentDir) || !(await inRepo.mayRead(path))) continue;
     found.push({ path: gate.show(path), content: new TextDecoder().decode(readFileSync(path)) });
   }
   return found;

@@ -1,9 +1,8 @@
+import { basename, dirname, join } from "node:path";
 import type { ToolCall } from "../config/approvals.ts";
 import { Approvals, subjectOf } from "../config/approvals.ts";
 import type { Job } from "../dispatch/life.ts";
 import { judgeCall } from "../gates/permissions/judge.ts";
-import { namesIn } from "../os/files.ts";
-import { entryAt } from "../os/paths.ts";
 import { literal } from "../text/plain.ts";
 import type { Workbench } from "./workbench.ts";
 
@@ -11,6 +10,7 @@ const MAX_SHOWN = 4000;
 
 /** Why `permissions` refuses a call, once the user has had their say on what it marks `ask`. */
 export async function refusalByRule(job: Job, bench: Workbench, call: ToolCall): Promise<string | undefined> {
+  await bench.gate.view?.ready();
   const judgements = [call, ...writesOf(call, bench)].map((part) =>
     judgeCall(job.plan.policy.permissions, part, bench.gate),
   );
@@ -24,10 +24,8 @@ function writesOf({ tool, args }: ToolCall, { files }: Workbench): ToolCall[] {
   if (tool !== "delete" && tool !== "rename") return [];
   const ends = (tool === "delete" ? [args.path] : [args.from, args.to]).map((path) => files.resolve(String(path)));
   const members = [""];
-  for (const member of members) {
-    if (entryAt(ends[0] + member)?.isDirectory())
-      members.push(...namesIn(ends[0] + member).map((name) => `${member}/${name}`));
-  }
+  const source = join(files.gate.real(dirname(ends[0] ?? "")), basename(ends[0] ?? ""));
+  for (const member of members) members.push(...files.namesIn(source + member).map((name) => `${member}/${name}`));
   return ends.flatMap((end) => members.map((member) => ({ tool: "write", args: { path: end + member } })));
 }
 

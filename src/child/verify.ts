@@ -1,50 +1,84 @@
-import { summarise } from "../changes/summary.ts";
+import type { Merge } from "../changes/merge.ts";
+import type { Policy } from "../config/sections.ts";
 import type { Job } from "../dispatch/life.ts";
 import { describeExit } from "../evidence/facts.ts";
 import { replaceFile } from "../os/files.ts";
-import { RESUME, Stop } from "../runs/status.ts";
-import { count, literals } from "../text/figures.ts";
+import type { RunRecord } from "../runs/record.ts";
+import { literals } from "../text/figures.ts";
 import { clip, plain } from "../text/plain.ts";
-import type { Workbench } from "./workbench.ts";
+import { staleOutputs } from "../views/outputs.ts";
+import type { InView, Workbench } from "./workbench.ts";
 
 const USEFUL_BYTES = 6000;
 const FAILURE = /\b(fail(ed|ure|ing)?|error|panic(ked)?|traceback|assert\w*|not ok)\b|[✖✗×]/i;
 
-/** Runs the task's check. Gives what to tell the child if it may try again; throws when it may not. */
-export async function verify(job: Job, bench: Workbench): Promise<string | undefined> {
-  const { run, plan, call } = job;
-  const command = plan.task.verify;
-  if (command === undefined) return undefined;
-  const { exit, output, obstacles, envAdvice } = await bench.runVerify(command);
-  run.signal.throwIfAborted();
-  const attempts = (run.record.verify?.attempts ?? 0) + 1;
-  run.record.verify = { command, exit, attempts, output: exit === 0 ? undefined : usefulPart(run.conceal(output)) };
-  if (exit === 0) return undefined;
-
-  replaceFile(call.engine.store.fileOf(run.record.id, "verify"), output);
-  const others = othersWork(bench);
-  if (attempts > plan.policy.limits.verify_rounds) {
-    if (others) run.warn(`the failure may not be this child's: ${others}`);
-    const message = `verify failed (${describeExit(exit)}) after ${count(attempts - 1, "repair round")}`;
-    throw new Stop("rejected", "verify_failed", message, `Its changes are kept. ${RESUME}, or undo it.`);
-  }
-  return [
-    `The check failed (${describeExit(exit)}): ${command}`,
-    run.record.verify.output || "(no output)",
-    ...new Set([...obstacles.map(({ advice }) => advice), envAdvice]),
-    others && `It may not be your doing: ${others}.`,
-    "Fix the cause, without weakening the check, and answer again. If you cannot, say why.",
-  ]
-    .filter(Boolean)
-    .join("\n\n");
+export interface Check {
+  command: string;
+  cwd: string;
 }
 
-function othersWork(bench: Workbench): string {
-  const changes = bench.siblings().flatMap(({ record, journal }) => {
-    const paths = summarise(journal.netFiles()).map(({ path }) => path);
-    return paths.length > 0 ? `${record.id} changed ${literals(paths, 5)}` : [];
-  });
-  return changes.length > 0 ? `beside it, run ${changes.slice(0, 5).join("; run ")}` : "";
+/** The distinct checks of these runs. */
+export function checksOf(records: RunRecord[]): Check[] {
+  const checks = records.flatMap(({ task, cwd }) => (task.verify === undefined ? [] : { command: task.verify, cwd }));
+  return [...new Map(checks.map((check) => [JSON.stringify(check), check])).values()];
+}
+
+/** Runs the checks in a fresh view of the repo plus `merge`. Gives what to tell the child if one fails. */
+export async function verify(
+  job: Job,
+  bench: Workbench,
+  { checks, merge, round, signal }: { checks: Check[]; merge: Merge; round: number; signal: AbortSignal },
+): Promise<string | undefined> {
+  const { run, plan, call } = job;
+  const { work, shell, view } = bench.inView as InView;
+  await work.show(merge, { isTracked: false });
+  using _turn = sharesServices(plan.policy.shell, view.sandbox?.namespaces !== undefined)
+    ? await run.mayWait((say) => call.engine.sharedChecks.lock(signal, () => say("waiting for another check")))
+    : undefined;
+  for (const { command, cwd } of checks) {
+    run.doing(`verify ${command}`);
+    // Without pipefail, `npm test | tail` would always pass.
+    const result = await shell.run(`set -o pipefail; ${command}`, {
+      signal,
+      cwd,
+      timeoutS: plan.policy.limits.verify_timeout_s,
+    });
+    const { exit, output, obstacles, envAdvice } = result;
+    signal.throwIfAborted();
+    bench.noteObstacles("verify", result);
+    run.record.verify = {
+      command,
+      exit,
+      attempts: round,
+      output: exit === 0 ? undefined : usefulPart(run.conceal(output)),
+    };
+    if (exit === 0) continue;
+    replaceFile(call.engine.store.fileOf(run.record.id, "verify"), output);
+    const advice = new Set([...obstacles.map((obstacle) => obstacle.advice), envAdvice]);
+    return [
+      `The check failed (${describeExit(exit)}): ${command}`,
+      run.record.verify.output || "(no output)",
+      ...advice,
+    ]
+      .filter(Boolean)
+      .join("\n\n");
+  }
+  await view.stopProcesses();
+  const changed = merge.edits.map(({ path }) => path);
+  const stale = await staleOutputs(run.record.repo, view.tree, changed);
+  if (stale.length > 0)
+    run.warn(
+      `verify did not rebuild ${literals(stale, 5)}, and may have used those outputs, which are older than the change`,
+    );
+  return undefined;
+}
+
+/** Whether two checks at once could meet at a port, a database or a folder. */
+function sharesServices({ network, unix_sockets, writable }: Policy["shell"], hasOwnLoopback: boolean): boolean {
+  const isOutside = (path: string): boolean => /^(\/|~|\.\.)/.test(path);
+  return (
+    !hasOwnLoopback || unix_sockets || network.some((host) => /:(?!(80|443)$)/.test(host)) || writable.some(isOutside)
+  );
 }
 
 /** Test runners print the first failure anywhere, and the summary last. */

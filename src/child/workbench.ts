@@ -1,160 +1,219 @@
-import { join } from "node:path";
-import { type Change, Journal } from "../changes/journal.ts";
-import { Watcher } from "../changes/watcher.ts";
-import type { Writer } from "../dispatch/engine.ts";
+import PQueue from "p-queue";
+import { Journal } from "../changes/journal.ts";
+import type { Conflict } from "../changes/merge.ts";
+import { Problem } from "../config/problem.ts";
 import type { Job } from "../dispatch/life.ts";
-import { headOf } from "../evidence/unconfined.ts";
+import { trustedScripts } from "../gates/hooks.ts";
 import { PathGate } from "../gates/path-gate.ts";
-import { type CommandOptions, type CommandResult, Shell } from "../gates/shell/shell.ts";
+import type { Launch } from "../gates/shell/sandbox.ts";
+
+import { withTrustedLibraries } from "../os/programs.ts";
 import type { Command } from "../runs/record.ts";
-import { makeScratch, removeScratch } from "../runs/scratch.ts";
-import { literals } from "../text/figures.ts";
+import { blocked, RESUME, Stop } from "../runs/status.ts";
 import { messageOf } from "../text/plain.ts";
-import { madeByOthers } from "./bystanders.ts";
+import { DiskCap } from "../views/disk-cap.ts";
+import { Layout } from "../views/layout.ts";
+import { type CommandOptions, type CommandResult, Shell } from "../views/shell.ts";
+import { View } from "../views/view.ts";
 import { GatedFiles } from "./files.ts";
-import { trustedScripts } from "./hooks.ts";
-import { prepareWorktree } from "./worktree.ts";
+import { chooseFoundations } from "./foundations.ts";
+import { RunWork } from "./work.ts";
 
 const MAX_COMMAND_LENGTH = 2000;
 
-/** The tree that a child works in, and its only ways of touching it. */
+/** What a run with a view has. */
+export interface InView {
+  view: View;
+  layout: Layout;
+  shell: Shell;
+  work: RunWork;
+}
+
+/** The files that a child works on, and its only ways of touching them. A reader with no bash reads the repo itself. */
 export class Workbench {
   readonly gate: PathGate;
-  readonly journal: Journal;
   readonly files: GatedFiles;
-  /** How many changes had been journalled when its last command ended. */
-  changesAtLastCommand = 0;
-  /** Set when bash runs unconfined, and so could commit. */
-  headAtStart: string | undefined;
+  inView: InView | undefined;
+  /** Where the work that it resumes conflicts with the repo. */
+  conflicts: Conflict[] = [];
+  /** What its file tools have changed since its last command. */
+  readonly editedSinceCommand = new Set<string>();
 
   readonly #job: Job;
-  #shell: Shell | undefined;
-  #editing: { claim: Disposable; changesBefore: number } | undefined;
+  readonly #turns = new PQueue({ concurrency: 1 });
+  #ready: Promise<void> = Promise.resolve();
+  #diskCap: DiskCap | undefined;
+  /** Between its tool calls a lead reads the repo itself. */
+  #showsView = false;
 
-  static async open(job: Job): Promise<Workbench> {
-    const { run, plan, call } = job;
-    const { repo } = call.options.project.places;
-    const bench = new Workbench(job, plan.task.worktree ? join(makeScratch(run.record), "tree") : repo);
-    try {
-      if (plan.task.worktree) await prepareWorktree(job, bench);
-      else if (!plan.watched.isEmpty && bench.#sharesTree)
-        call.engine.addWriter({ record: run.record, journal: bench.journal });
-      if (plan.watched !== plan.scope) bench.headAtStart = await headOf(repo);
-      return bench;
-    } catch (error) {
-      await bench[Symbol.asyncDispose]();
-      throw error;
-    }
-  }
-
-  private constructor(job: Job, root: string) {
-    const { run, plan, call } = job;
+  constructor(job: Job) {
+    const { plan, call, options } = job;
     const { places } = call.options.project;
     this.#job = job;
-    this.journal = new Journal(call.engine.store.dirOf(run.record.id));
-    this.gate = new PathGate({ places, root, scope: plan.scope, readPaths: plan.readPaths, fs: plan.policy.fs });
+    this.gate = new PathGate({ places, scope: plan.scope, readPaths: plan.readPaths, fs: plan.policy.fs });
     this.gate.protectedPlaces.push(...trustedScripts(plan.policy, places.repo));
     this.files = new GatedFiles({
       gate: this.gate,
-      journal: this.journal,
-      // No one else writes in a worktree, and all its files are newer than the run.
-      startedAt: plan.task.worktree ? Infinity : Date.now(),
-      siblings: () => this.siblings().filter(({ record }) => !job.earlier.some(({ id }) => id === record.id)),
-      beforeChange: () => this.#startEditing(),
+      sharesRepo: options.topLevel !== undefined,
+      change: (paths, write) => this.#changeFiles(paths, write),
+      launch: (argv, cwd) => this.#launchSearch(argv, cwd),
     });
   }
 
-  /** The main session is no sibling of its children: it could not wait its turn behind them, nor they behind it. */
-  get #sharesTree(): boolean {
-    return !this.#job.plan.task.worktree && !this.#job.options.topLevel;
+  /** Opens its view, if it needs one. The view is filled while the model thinks. */
+  async open(): Promise<void> {
+    const { run, plan, call, options } = this.#job;
+    const { places, settings } = call.options.project;
+    const foundations = await chooseFoundations(this.#job);
+    const checks = [plan.task.verify, ...(plan.scope.isEmpty ? [] : foundations.map(({ task }) => task.verify))];
+    const runsCommands = plan.tools.includes("bash") || checks.some(Boolean);
+    if (plan.scope.isEmpty && !runsCommands && foundations.length === 0) return;
+    if (foundations.length > 0) run.record.basedOn = foundations.map(({ id }) => id);
+    run.requireStored();
+    await call.engine.landingsOf(places.repo).recover();
+
+    const { gate } = this;
+    const [shell, setting] = [plan.policy.shell, settings.view];
+    const view = await View.open({
+      run: run.record.id,
+      places,
+      gate,
+      shell,
+      setting,
+      runsCommands,
+      signal: run.signal,
+    }).catch((error) => {
+      const next = "The user can start pi in a project's folder, or change `view` in the settings.";
+      throw error instanceof Problem ? blocked("view_unavailable", error.message, next) : error;
+    });
+    const layout = new Layout(view, gate, places, shell);
+    const work = new RunWork(this.#job, view, gate, layout);
+    this.inView = { view, layout, shell: new Shell({ places, gate, policy: shell, view, layout }), work };
+    run.record.view = view.tree.kind;
+    gate.view = {
+      ready: () => (this.#showsView ? this.#ready : Promise.resolve()),
+      toRepo: (path) => layout.toRepo(path),
+      locate: (real) => (this.#showsView ? layout.locate(real) : layout.inTemp(real)),
+      isTemp: (real) => layout.inTemp(real) !== undefined,
+    };
+    this.#showsView = !options.topLevel;
+    const merge = await work.merge();
+    this.conflicts = merge.conflicts;
+    this.#ready = work.show(merge, { isTracked: true }).then(() => this.#capDisk(view));
+    // A failure shows in the first tool call, or when the work is collected.
+    this.#ready.catch(() => {});
+    if (runsCommands && shell.sandbox && view.tree.kind === "overlay") layout.findSecrets().catch(() => {});
   }
 
-  /** The writers that share its tree. */
-  siblings(): Writer[] {
-    return this.#sharesTree ? this.#job.call.engine.siblingsOf(this.#job.run.record) : [];
+  /** Resolves once the view can be used. */
+  ready(): Promise<void> {
+    return this.#ready;
   }
 
   /** Runs one of the child's own commands. */
   async runCommand(command: string, options: CommandOptions): Promise<CommandResult> {
-    const { run, plan } = this.#job;
-    if (!plan.watched.isEmpty) await this.#startEditing();
+    const { run } = this.#job;
     const entry: Command = { command: run.conceal(command).slice(0, MAX_COMMAND_LENGTH) };
-    run.record.commands.push(entry);
-    try {
-      const result = await this.#execute(command, options, "bash");
-      entry.exit = result.exit;
+    const [result, notices] = await this.#inTurn(command, async ({ view, shell }) => {
+      run.record.commands.push(entry);
+      await view.noteCommand(command);
+      // If pi dies now, the record names the command.
+      run.save();
+      this.editedSinceCommand.clear();
+      const result = await shell.run(command, options);
+      await this.#diskCap?.check();
       return result;
-    } finally {
-      this.changesAtLastCommand = this.journal.entries.length;
-      if (this.#editing?.changesBefore === this.journal.entries.length) this.finishEditing();
+    });
+    entry.exit = result.exit;
+    this.noteObstacles("bash", result);
+    return { ...result, notices };
+  }
+
+  noteObstacles(tool: string, { obstacles, envAdvice }: CommandResult): void {
+    const { run } = this.#job;
+    for (const { sign, advice } of obstacles) run.deny({ tool, target: sign, reason: advice });
+    if (envAdvice) run.note(envAdvice);
+  }
+
+  /** Ends the child's use of its view, and stores its work. */
+  async collect(): Promise<void> {
+    const { run, options } = this.#job;
+    const work = this.inView?.work;
+    await this.#turns.onIdle();
+    await this.#ready;
+    try {
+      await (options.topLevel ? work?.sumUp() : work?.collect());
+    } catch (error) {
+      if (/\b(ENOSPC|EDQUOT)\b/.test(messageOf(error))) throw error;
+      const message = `its changes could not be recorded (${run.conceal(messageOf(error)).slice(0, 300)})`;
+      throw new Stop("failed", "not_recorded", message, `Nothing has landed. ${RESUME}, or delegate again.`);
     }
   }
 
-  /** Runs the task's check once no sibling's edits are half made. */
-  async runVerify(command: string): Promise<CommandResult> {
-    const { run, plan } = this.#job;
-    using _turn = await this.#claim("verify", (rival) => `waiting for ${rival} before verifying`);
-    run.doing(`verify ${command}`);
-    // Without pipefail, `npm test | tail` would always pass.
-    const options = { signal: run.signal, timeoutS: plan.policy.limits.verify_timeout_s };
-    return await this.#execute(`set -o pipefail; ${command}`, options, "verify");
-  }
-
-  finishEditing(): void {
-    this.#editing?.claim[Symbol.dispose]();
-    this.#editing = undefined;
+  /** Gives the child a new view: the repo as it now is, with its work. */
+  async reopen(): Promise<Conflict[]> {
+    const { work } = this.inView as InView;
+    const merge = await work.merge();
+    await work.show(merge, { isTracked: true });
+    return merge.conflicts;
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
     const { run } = this.#job;
-    this.finishEditing();
-    await removeScratch(run.record).catch((error) => run.note(`its temp folder remains: ${messageOf(error)}`));
+    await this.#ready.catch(() => {});
+    this.#diskCap?.[Symbol.dispose]();
+    await this.inView?.view[Symbol.asyncDispose]().catch((error) => run.note(`its view remains: ${messageOf(error)}`));
   }
 
-  async #execute(command: string, options: CommandOptions, tool: string): Promise<CommandResult> {
-    const { run, plan, call } = this.#job;
-    this.#shell ??= new Shell({
-      places: call.options.project.places,
-      gate: this.gate,
-      policy: plan.policy.shell,
-      watcher: new Watcher(this.gate.root, plan.watched, this.journal),
-      scratch: run.record.scratch ?? makeScratch(run.record),
+  /** A child's tool calls take turns, so that the changes of each are known when it ends. */
+  #inTurn<Result>(command: string | undefined, call: (inView: InView) => Promise<Result>): Promise<[Result, string[]]> {
+    const inView = this.inView as InView;
+    const { work } = inView;
+    return this.#turns.add(async (): Promise<[Result, string[]]> => {
+      await this.#ready;
+      if (!this.#job.options.topLevel) {
+        const result = await call(inView);
+        const unrecorded = (error: unknown): string[] => [
+          `Your changes cannot be recorded as they are, so nothing would land: ${messageOf(error).slice(0, 300)}`,
+        ];
+        return [result, await work.track(command).catch(unrecorded)];
+      }
+      try {
+        await work.show(await work.merge(), { isTracked: true, keepsScratch: true });
+        this.#showsView = true;
+        const result = await call(inView);
+        const notices = await work.landCall(command);
+        this.files.noteOwnChanges(new Journal(work.objects.runDir, "landing").net());
+        return [result, notices];
+      } finally {
+        this.#showsView = false;
+      }
     });
-    // If pi dies now, the record names the command and the temp folder.
-    run.save();
-    const before = this.journal.entries.length;
-    const since = Date.now();
-    if (run.record.topLevel) call.engine.leadCommandSince = since;
-    const result = await this.#shell.run(command, options);
-    this.#sortOut(this.journal.entries.slice(before), since);
-    if (run.record.topLevel) call.engine.leadCommandSince = Infinity;
-    for (const { sign, advice } of result.obstacles) run.deny({ tool, target: sign, reason: advice });
-    if (result.envAdvice) run.note(result.envAdvice);
-    return result;
   }
 
-  /** Takes what others did meanwhile back out of the journal, so that undo leaves it alone. */
-  #sortOut(changes: Change[], since: number): void {
-    const others = new Set(madeByOthers(this.#job, changes, since));
-    this.journal.add([...others].map(({ path, before, after }) => ({ path, before: after, after: before })));
-    this.files.noteOwnChanges(changes.filter((change) => !others.has(change)));
-    const paths = literals(
-      [...others].map(({ path }) => path),
-      10,
-    );
-    if (paths) this.#job.run.note(`left out of its changes, as someone else wrote there during its command: ${paths}`);
+  async #changeFiles(paths: string[], write: (inView: InView) => Promise<void>): Promise<void> {
+    const [, notices] = await this.#inTurn(undefined, write);
+    if (notices.length > 0) throw new Error(notices.join("\n"));
+    for (const path of paths) this.editedSinceCommand.add(path);
   }
 
-  async #startEditing(): Promise<void> {
-    if (this.#editing) return;
-    const claim = await this.#claim("edit", (rival) => `waiting while ${rival} is verified`);
-    if (claim) this.#editing = { claim, changesBefore: this.journal.entries.length };
+  /** Where a background process could swap a folder for a link, a search runs in the sandbox, with no secret to find. */
+  async #launchSearch(argv: (folder: string) => string[], cwd: string): Promise<Launch> {
+    const { gate, inView } = this;
+    const folder = gate.actual(cwd);
+    const isOpenToCommands = folder !== cwd || gate.workspaceAt(cwd)?.writable || gate.view?.isTemp(cwd);
+    if (!inView?.view.sandbox || !isOpenToCommands)
+      return { argv: argv(folder), cwd: folder, env: withTrustedLibraries(process.env), [Symbol.dispose]() {} };
+    return inView.shell.launch(argv(inView.layout.seenAs(cwd)), cwd);
   }
 
-  #claim(kind: "edit" | "verify", saying: (rival: string) => string): Promise<Disposable> | undefined {
-    const { run, call } = this.#job;
-    if (!this.#sharesTree) return undefined;
-    const claim = { kind, run: run.record.id, repo: run.record.repo };
-    return run.mayWait((say) => call.engine.claims.take(claim, run.signal, (rival) => say(saying(rival))));
+  #capDisk(view: View): void {
+    const { run, plan } = this.#job;
+    this.#diskCap = new DiskCap(view.tree, [view.folder, view.temp], plan.policy.limits.disk_mb, (limit) => {
+      const message = `its commands wrote over ${limit} MB (limits.disk_mb, or most of the free space)`;
+      void view.stopProcesses().catch(() => {});
+      if (!this.#job.options.topLevel)
+        run.stop(new Stop("limit", "disk_mb", message, `${RESUME}. The user can raise limits.disk_mb.`));
+    });
   }
 }

@@ -16,7 +16,7 @@ export function printEdit(flags: JsonFlag, edit: Edit): void {
 
 /** Our advice in evidence names the parent's tools and fields; a person at a shell has commands and flags. */
 export function inShellTerms(evidence: string): string {
-  return evidence.replace(/^(next|worktree): .*/gm, (line) =>
+  return evidence.replace(/^(next|unlanded): .*/gm, (line) =>
     line
       .replaceAll("delegate_runs", "pi-delegate runs")
       .replace(/Set allowed_paths to (.*), such as \["src"\]/, "Name with --allow $1, such as src"),

@@ -23,7 +23,7 @@ export function addRunCommand(program: Command): void {
     .option("--model <model>", "a class or provider/id")
     .option("--flavour <name>", "use a flavour's agents and policies")
     .option("--user <name>", "whose memory it uses; the OS user by default")
-    .option("--worktree", "work in a private copy, to land later")
+    .option("--worktree", "hold its work until you land it")
     .addHelpText("after", "\nExit codes: 0 done; 1 any other ending, or no_ship; 2 blocked or bad usage; 130 stopped.")
     .action(async (agent: string, words: string[], flags: RunFlags) => {
       const [{ attend }, { schedule }] = await Promise.all([

@@ -20,7 +20,7 @@ export function addRunsCommand(program: Command): void {
     .action(action("show"));
   subcommand(runs, "diff [id]", "print what it changed, as a patch for git apply").action(action("diff"));
   subcommand(runs, "undo <id>", "restore what it changed").action(action("undo"));
-  subcommand(runs, "land <id>", "apply a worktree run's changes to the repo").action(action("land"));
+  subcommand(runs, "land <id>", "apply a run's unlanded work to the repo").action(action("land"));
   subcommand(runs, "resume <id> [text...]", "continue an ended run").action(action("resume"));
   subcommand(runs, "prune", "remove old runs, but no unlanded work")
     .option("--max-age-days <days>", "instead of history.max_age_days", amount)

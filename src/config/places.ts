@@ -38,7 +38,6 @@ export function locate(from: string, agentDir: string = defaultAgentDir(), proje
   distrustPrograms(repo);
   const home = realPath(homedir());
   const realAgentDir = realPath(agentDir);
-  // An empty `.pi` may be a mount point that a running sandbox left there.
   const project = [...upwards(cwd)].find(
     (folder) => isWithin(folder, repo) && folder !== home && namesIn(join(folder, ".pi")).length > 0,
   );

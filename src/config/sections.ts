@@ -61,6 +61,7 @@ export const BUILT_IN_POLICY: Policy = {
     verify_rounds: 2,
     verify_timeout_s: 600,
     ask_timeout_s: 300,
+    disk_mb: 20_480,
   },
   shell: { sandbox: true, network: [], listen: false, unix_sockets: false, writable: [], env: [] },
   fs: { read: [], deny: [], allow_secrets: [], allow_protected: [] },

@@ -25,6 +25,9 @@ export const settingsSchema = section({
     aliases: z.record(z.string(), z.string()).describe("Another name for a model or a class."),
   }).describe("The models of each class."),
   concurrency: z.int().min(1).max(1024).describe("Children that run at once."),
+  view: z
+    .enum(["auto", "overlay", "copy"])
+    .describe("How a run's view is made; `auto` takes the overlay where it works."),
   providers: z
     .record(z.string(), section({ concurrency: z.int().min(1).describe("Requests at once to this provider.") }))
     .describe("Limits for each provider."),
@@ -57,6 +60,7 @@ export interface Settings {
   classes: Partial<Record<ClassName, string[]>>;
   aliases: Map<string, string>;
   concurrency: number;
+  view: "auto" | "overlay" | "copy";
   providers: Record<string, { concurrency?: number }>;
   budget: { call: Budget; session: Budget };
   retry: { attempts: number; base_delay_ms: number };
@@ -102,6 +106,7 @@ export function loadSettings(places: Places, trust: Trust = new Trust(places.sta
     classes: merged({}, (file) => file.models),
     aliases: new Map(files.flatMap((file) => Object.entries(file.models?.aliases ?? {}))),
     concurrency: files.findLast((file) => file.concurrency)?.concurrency ?? 16,
+    view: files.findLast((file) => file.view)?.view ?? "auto",
     providers: merged({}, (file) => file.providers),
     budget: { call: lowest("call"), session: lowest("session") },
     retry: merged({ attempts: 6, base_delay_ms: 1000 }, (file) => file.retry),

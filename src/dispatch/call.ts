@@ -4,14 +4,15 @@ import type { Feature } from "../child/kit.ts";
 import type { Workbench } from "../child/workbench.ts";
 import { Problem } from "../config/problem.ts";
 import type { Project } from "../config/project.ts";
-import { FORMAT } from "../config/state-file.ts";
 import { type Catalog, catalogOf } from "../routing/catalog.ts";
 import { pruneDaily } from "../runs/prune.ts";
-import type { RunRecord } from "../runs/record.ts";
+import { RUN_FORMAT, type RunRecord } from "../runs/record.ts";
 import { type Stop, stoppedOnRequest } from "../runs/status.ts";
 import { newRunId } from "../runs/store.ts";
 import type { Spend } from "../runs/usage.ts";
+import { type Candidate, landTogether } from "./candidate.ts";
 import { Engine } from "./engine.ts";
+import { Halves } from "./halves.ts";
 import type { Host } from "./host.ts";
 import { type Job, live } from "./life.ts";
 import { Meter } from "./meter.ts";
@@ -38,6 +39,8 @@ export interface StartOptions {
   after?: Promise<RunRecord>[];
   /** Ended runs whose results and diffs it is given, however they ended. */
   given?: RunRecord[];
+  /** More runs whose unlanded work it starts from. */
+  startsFrom?: RunRecord[];
   /** It conducts this workflow, with the task's text as the input, instead of being a child. */
   workflow?: string | undefined;
   /** The user named the workflow, not a model, so it may be a file anywhere. */
@@ -71,6 +74,7 @@ export class Call {
   readonly catalog: Catalog;
   readonly meters: Meter[];
   readonly runs: Run[] = [];
+  readonly halves: Halves<Candidate> = new Halves(landTogether);
   readonly #live = new Set<Run>();
 
   constructor(options: CallOptions) {
@@ -146,7 +150,7 @@ export class Call {
   #newRecord(task: Task, { card, resume, workflow, partOf, topLevel }: StartOptions): RunRecord {
     const { project, session, background = false } = this.options;
     return {
-      format: FORMAT,
+      format: RUN_FORMAT,
       id: newRunId(),
       agent: card?.name ?? task.agent ?? "",
       task,

@@ -1,43 +1,34 @@
 import { EventEmitter } from "node:events";
+import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import PQueue from "p-queue";
-import type { Journal } from "../changes/journal.ts";
+import { Mutex } from "../os/mutex.ts";
 import { Providers } from "../routing/failover.ts";
+import { Landings } from "../runs/landings.ts";
 import type { RunRecord } from "../runs/record.ts";
 import { isLive, type Stop } from "../runs/status.ts";
 import { Store } from "../runs/store.ts";
-import { Claims } from "./claims.ts";
 import type { Meter } from "./meter.ts";
 import { Run } from "./run.ts";
 
 const STARTS_PER_TURN = 8;
 const LONG_LINE = 64;
 
-export interface Writer {
-  record: RunRecord;
-  journal: Journal;
-}
-
 /** What all runs of one process share. It emits `change` whenever one starts, moves on or ends. */
 export class Engine extends EventEmitter<{ change: [Run] }> {
   static readonly #byStateDir = new Map<string, Engine>();
 
   readonly store: Store;
-  readonly claims: Claims;
+  /** Held by a check that could meet another at a port or a database. */
+  readonly sharedChecks: Mutex;
   readonly slots: PQueue = new PQueue();
-  /** Lands and undos take turns. */
-  readonly settling: PQueue = new PQueue({ concurrency: 1 });
-  /** When the parent's own file tools last wrote each file, while any run is live. */
-  readonly parentWrites = new Map<string, number>();
   readonly providers: Providers = new Providers();
   readonly live = new Map<string, Run>();
   /** By session id. */
   readonly sessionMeters = new Map<string, Meter>();
   /** Calls that the user has allowed for the rest of a session. */
   readonly approved = new Set<string>();
-  /** When the command that a main session is now running began. */
-  leadCommandSince: number = Infinity;
-  #writers: Writer[] = [];
+  readonly #landings = new Map<string, Landings>();
   #inLine = 0;
   #lastStart: Promise<void> = Promise.resolve();
 
@@ -51,7 +42,7 @@ export class Engine extends EventEmitter<{ change: [Run] }> {
     super();
     this.setMaxListeners(0);
     this.store = new Store(stateDir);
-    this.claims = new Claims(stateDir);
+    this.sharedChecks = new Mutex(join(stateDir, "locks", "checks"));
   }
 
   admit(record: RunRecord): Run {
@@ -91,15 +82,10 @@ export class Engine extends EventEmitter<{ change: [Run] }> {
     this.#inLine--;
   }
 
-  addWriter(writer: Writer): void {
-    this.#writers.push(writer);
-  }
-
-  /** The other in-place writers that have been alive in its repo at the same time as this run. */
-  siblingsOf({ id, repo, createdAt }: RunRecord): Writer[] {
-    return this.#writers.filter(
-      ({ record }) => record.id !== id && record.repo === repo && (record.endedAt ?? Infinity) > createdAt,
-    );
+  landingsOf(repo: string): Landings {
+    const landings = this.#landings.get(repo) ?? new Landings(this.store, repo);
+    this.#landings.set(repo, landings);
+    return landings;
   }
 
   async stopAll(why: Stop, which: (run: Run) => boolean = () => true): Promise<void> {
@@ -108,18 +94,8 @@ export class Engine extends EventEmitter<{ change: [Run] }> {
     await Promise.all(runs.map((run) => run.ended));
   }
 
-  #oldestChild(): RunRecord | undefined {
-    for (const { record } of this.live.values()) if (!record.topLevel) return record;
-    return undefined;
-  }
-
   readonly #changed = (run: Run): void => {
-    if (!isLive(run.record.status) && this.live.delete(run.record.id)) {
-      // A main session may be in a command, and will want to know who else was writing.
-      const oldest = Math.min(this.#oldestChild()?.createdAt ?? Infinity, this.leadCommandSince);
-      if (this.live.size === 0) this.parentWrites.clear();
-      this.#writers = this.#writers.filter(({ record }) => (record.endedAt ?? Infinity) > oldest);
-    }
+    if (!isLive(run.record.status)) this.live.delete(run.record.id);
     this.emit("change", run);
   };
 }

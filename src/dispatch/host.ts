@@ -4,11 +4,11 @@ import type { JsonSchema } from "../config/json-schema.ts";
 import type { Places } from "../config/places.ts";
 import type { Policy } from "../config/sections.ts";
 import type { Denial } from "../gates/denial.ts";
-import type { CommandOptions, CommandResult } from "../gates/shell/shell.ts";
 import type { ModelInfo, ModelSource } from "../routing/catalog.ts";
 import type { ThinkingLevel } from "../routing/classes.ts";
 import type { Fault } from "../routing/fault.ts";
 import type { Usage } from "../runs/usage.ts";
+import type { CommandOptions, CommandResult } from "../views/shell.ts";
 
 /** All that the dispatcher needs from pi. */
 export interface Host {
@@ -75,7 +75,7 @@ export interface ModelReply {
 /** An agent's tools and gates, in a child or in the main session. */
 export interface ToolSpec {
   places: Places;
-  /** In the repo, or in the run's worktree. */
+  /** In the repo, also when the run works in a copy. */
   cwd: string;
   policy: Policy;
   /** Built-in tools, the parent's extension tools and those of the agent's MCP servers, by name. */

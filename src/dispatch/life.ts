@@ -1,18 +1,20 @@
 import { converse } from "../child/conversation.ts";
-import { fireHooks } from "../child/hooks.ts";
+import { fireEndHooks, fireHooks } from "../child/hooks.ts";
 import { Workbench } from "../child/workbench.ts";
 import { examine } from "../evidence/examine.ts";
 import { abortable, takeSlot } from "../os/waiting.ts";
 import { markOf } from "../runs/pending.ts";
 import { type RunRecord, saidNoShip } from "../runs/record.ts";
-import { blocked, RESUME, Stop } from "../runs/status.ts";
+import { blocked, Stop } from "../runs/status.ts";
 import { duration } from "../text/figures.ts";
 import { literal } from "../text/plain.ts";
 import type { Call, StartOptions } from "./call.ts";
 import { failure } from "./failure.ts";
 import { limitReached } from "./meter.ts";
 import { type Plan, preflight, withSandbox } from "./preflight.ts";
+import { takeOverWork } from "./resumed-work.ts";
 import type { Run } from "./run.ts";
+import { hookRejection, Transaction } from "./transaction.ts";
 
 /** A run that has passed preflight and whose turn has come. */
 export interface Job {
@@ -44,7 +46,6 @@ async function runChild(run: Run, call: Call, options: StartOptions): Promise<vo
   const plan = await withSandbox(preflight(run, call, options), run, call);
   const earlier = [...(await awaitPredecessors(run, options)), ...(options.given ?? [])];
   if (options.topLevel) return work({ run, call, plan, options, earlier });
-  using _scope = await claimScope(run, call, plan);
   using _slot = await takeSlot(call.engine.slots, run.signal);
   await call.engine.pace();
   await work({ run, call, plan, options, earlier });
@@ -55,22 +56,38 @@ async function work(job: Job): Promise<void> {
   job.run.signal.throwIfAborted();
   const timeout = { ms: timeout_s * 1000, stop: () => limitReached("limits", "timeout_s", duration(timeout_s * 1000)) };
   job.run.begin(job.options.topLevel ? undefined : timeout);
-  if (!job.plan.watched.isEmpty || job.options.topLevel) job.run.requireStored();
-  await using bench = await Workbench.open(job);
+  if (job.options.topLevel) job.run.requireStored();
+  await takeOverWork(job);
+  await using bench = new Workbench(job);
+  using transaction = new Transaction(job, bench);
+  await bench.open();
+  await runStartHooks(job, bench);
+  const toStop = (error: unknown): Stop => stopOf(job.run, job.call, error);
+  const talk = job.options.topLevel?.(job, bench) ?? converse(job, bench, transaction);
+  let stop = await talk.then(() => undefined, toStop);
+  job.run.detach();
+  transaction[Symbol.dispose]();
+  const unrecorded = await bench.collect().then(() => undefined, toStop);
+  if (stop && unrecorded && unrecorded !== stop) job.run.warn(unrecorded.message);
+  stop ??= unrecorded;
+  await examine(job, bench);
+  const objection = transaction.candidate.hasHadEndHooks
+    ? undefined
+    : await fireEndHooks(job, bench, stop?.status ?? "done");
+  if (objection && stop) job.run.warn(objection);
+  if (stop) throw stop;
+  if (objection) throw hookRejection(objection, false);
+}
+
+async function runStartHooks(job: Job, bench: Workbench): Promise<void> {
   const refusal = await fireHooks(job, bench, "start");
   job.run.signal.throwIfAborted();
   if (refusal) throw blocked("hook_failed", refusal, "Deal with what the hook objects to, or ask the user.");
-  const stop = await (job.options.topLevel ?? converse)(job, bench).then(
-    () => undefined,
-    (error: unknown) => stopOf(job.run, job.call, error),
-  );
-  job.run.detach();
-  await examine(job, bench);
-  const { files, answer, report } = job.run.record;
-  const objection = await fireHooks(job, bench, "end", { status: stop?.status ?? "done", files, answer, report });
-  if (objection && stop) job.run.warn(objection);
-  if (stop) throw stop;
-  if (objection) throw new Stop("rejected", "hook_failed", objection, `Its changes are kept. ${RESUME}, or undo it.`);
+  if (job.plan.policy.hooks.start.length === 0 || !bench.inView || job.options.topLevel) return;
+  // A hook may have prepared the real tree, or else the view.
+  const { view, work } = bench.inView;
+  const own = new Set(work.layers().flatMap(({ changes }) => changes.map(({ path }) => path)));
+  if ((await view.tree.touched(false)).every((path) => path.endsWith("/") || own.has(path))) await bench.reopen();
 }
 
 async function awaitPredecessors(run: Run, { after = [] }: StartOptions): Promise<RunRecord[]> {
@@ -83,14 +100,6 @@ async function awaitPredecessors(run: Run, { after = [] }: StartOptions): Promis
   const next = "Deal with that, then delegate this task again.";
   if (failed.status === "done") throw new Stop("skipped", "no_ship", `${name} said no_ship`, next);
   throw new Stop("skipped", "predecessor_not_done", `it comes after ${name}, which ended as ${failed.status}`, next);
-}
-
-function claimScope(run: Run, { engine }: Call, { watched, task }: Plan): Promise<Disposable> | undefined {
-  if (watched.isEmpty || task.worktree) return undefined;
-  const claim = { kind: "scope" as const, run: run.record.id, repo: run.record.repo, scope: watched.entries };
-  return engine.claims.take(claim, run.signal, (rival) =>
-    run.doing(`waiting for ${rival}, which may write the same files`),
-  );
 }
 
 function stopOf({ signal }: Run, { engine }: Call, error: unknown): Stop {

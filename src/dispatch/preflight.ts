@@ -11,7 +11,7 @@ import { isBuiltIn } from "../config/tool-names.ts";
 import { misspelt } from "../config/typos.ts";
 import { protectedName } from "../gates/path-gate.ts";
 import { parseScope, Scope } from "../gates/scope.ts";
-import { sandboxTrouble } from "../gates/shell/sandbox.ts";
+import { sandboxTrouble } from "../gates/shell/trouble.ts";
 import { grantTools } from "../gates/tools.ts";
 import { namesIn } from "../os/files.ts";
 import { absolute, entryAt, realPath } from "../os/paths.ts";
@@ -34,8 +34,6 @@ export interface Plan {
   policy: Policy;
   tools: string[];
   scope: Scope;
-  /** Where its changes are looked for: the scope, or the whole repo if bash is unconfined. */
-  watched: Scope;
   readPaths: string[];
   chain: Route["chain"];
   thinking: ThinkingLevel | undefined;
@@ -99,14 +97,12 @@ export function preflight(run: Run, call: Call, options: StartOptions): Plan {
   }
   if (task.fork && !host.conversation)
     throw blocked("no_conversation", "there is no conversation to fork", "Leave `fork` out.");
-  const runsUnconfined = !policy.shell.sandbox && (tools.includes("bash") || task.verify !== undefined);
   return {
     card,
     task,
     policy,
     tools,
     scope,
-    watched: runsUnconfined ? Scope.EVERYTHING : scope,
     readPaths: earlier?.readPaths ?? (task.read_paths ?? []).map((path) => readPath(path, project.places.cwd)),
     chain: routed.chain,
     thinking: earlier?.thinking ?? card.thinking ?? host.models.parentThinking,
@@ -123,7 +119,7 @@ export async function withSandbox(plan: Plan, run: Run, call: Call): Promise<Pla
   if (!scope.isEmpty) run.record.scope = scope.describe(relative(places.repo, places.cwd));
 
   const needed = policy.shell.sandbox && (plan.tools.includes("bash") || task.verify !== undefined);
-  const trouble = needed ? await sandboxTrouble(places, policy.shell.unix_sockets) : undefined;
+  const trouble = needed ? await sandboxTrouble(places) : undefined;
   const remedy = `The user can fix that (${trouble?.remedy}), or opt out with \`shell: { sandbox: off }\``;
   if (trouble && task.verify)
     throw blocked("sandbox_unavailable", `\`verify\` cannot run: ${trouble.cause}`, `${remedy}.`);

@@ -35,12 +35,14 @@ export function schedule(call: Call, inputs: readonly unknown[]): Run[] {
     if (id !== undefined && byId.get(id)?.length !== 1) {
       node.refusal ??= blocked("duplicate_id", `several tasks have the id ${literal(id)}`, "Give each its own id.");
     }
-    const predecessors = (node.refusal ? [] : [...new Set(after)]).flatMap((name) => {
+    const [predecessors, given]: [Promise<RunRecord>[], RunRecord[]] = [[], []];
+    for (const name of node.refusal ? [] : new Set(after)) {
       const found = byId.get(name)?.[0]?.run?.ended ?? earlierRun(call, name);
-      node.refusal ??= found ? undefined : unknownPredecessor(name);
-      return found ?? [];
-    });
-    node.run = call.start(node.task, { after: predecessors, refusal: node.refusal });
+      if (!found) node.refusal ??= unknownPredecessor(name);
+      else if (found instanceof Promise) predecessors.push(found);
+      else given.push(found);
+    }
+    node.run = call.start(node.task, { after: predecessors, given, refusal: node.refusal });
   }
   return nodes.flatMap(({ run }) => run ?? []);
 }
@@ -59,10 +61,11 @@ function toNode(input: unknown): Node {
   }
 }
 
-function earlierRun({ engine, options: { session } }: Call, name: string): Promise<RunRecord> | undefined {
+/** Whoever names a run that has ended knows how it ended, so its record is passed on whatever its status. */
+function earlierRun({ engine, options: { session } }: Call, name: string): Promise<RunRecord> | RunRecord | undefined {
   const record = engine.find(name, session?.id);
   if (!record || record.topLevel) return undefined;
-  return engine.live.get(record.id)?.ended ?? (isLive(record.status) ? undefined : Promise.resolve(record));
+  return engine.live.get(record.id)?.ended ?? (isLive(record.status) ? undefined : record);
 }
 
 function unknownPredecessor(name: string): Stop {

@@ -1,18 +1,20 @@
-import { rmSync } from "node:fs";
-import { join } from "node:path";
-import { Journal } from "../changes/journal.ts";
-import { land } from "../changes/land.ts";
-import { undo } from "../changes/undo.ts";
+import { ChangedMeanwhile } from "../changes/apply.ts";
+import { withoutFolders } from "../changes/journal.ts";
+import { mergeAll } from "../changes/merge.ts";
+import { Objects } from "../changes/objects.ts";
+import { planUndo } from "../changes/undo.ts";
 import { Problem } from "../config/problem.ts";
 import { protectedName } from "../gates/path-gate.ts";
 import { Scope } from "../gates/scope.ts";
 import type { RunRecord } from "../runs/record.ts";
 import { isLive } from "../runs/status.ts";
+import { landedBy, latestOf, workOf } from "../runs/work.ts";
 import { count, literals } from "../text/figures.ts";
 import { literal } from "../text/plain.ts";
 import type { Engine } from "./engine.ts";
 
 const MAX_NAMED = 30;
+const MAX_TRIES = 5;
 
 export interface Settlement {
   /** False if something was left undone; `text` says what. */
@@ -24,86 +26,74 @@ export interface Settlement {
   problems: { path: string; reason: string }[];
 }
 
-/** Applies a worktree run's in-scope changes to the repo, whole or not at all. */
+/** Applies an ended run's unlanded work to the repo, whole or not at all. No check is run. */
 export function landRun(engine: Engine, id: string): Promise<Settlement> {
-  return engine.settling.add(() => landNow(engine, id));
+  return whileLocked(engine, id, async (record) => {
+    const { store } = engine;
+    if (!record.landing || !record.grants) throw new Problem(`Run ${id} changed nothing, so there is nothing to land.`);
+    if (record.landing === "landed") throw new Problem(`Run ${id} has landed already.`);
+    const base = latestOf(record.basedOn ?? [], store).find(
+      ({ landing }) => landing === "unlanded" || landing === "discarded",
+    );
+    if (base) throw new Problem(`Run ${id} was made on top of ${base.id}, which has not landed. Land that first.`);
+    const { scope: entries, policy } = record.grants;
+    const scope = new Scope(entries);
+    const work = workOf(id, store);
+    // In format 1, the work of a run with the sandbox off could reach beyond its scope.
+    const { inside = [], outside = [] } = Object.groupBy(work.changes, ({ path }) =>
+      scope.contains(path) && !protectedName(path, policy.fs) ? "inside" : "outside",
+    );
+    const [files = [], leftOut = []] = [inside, outside].map((changes) =>
+      withoutFolders(changes).map(({ path }) => path),
+    );
+
+    const merge = await mergeAll(record.repo, [{ ...work, changes: inside }]);
+    const conflicts = merge.conflicts.map(({ change }) => change.path).sort();
+    if (conflicts.length > 0) {
+      const text = `Nothing of ${id} was landed: it conflicts with the repo in ${literals(conflicts, MAX_NAMED)}. Resume it to have that resolved. Its patch is kept at ${store.fileOf(id, "patch")}.`;
+      return { ok: false, text, files: [], problems: conflicts.map((path) => ({ path, reason: "conflict" })) };
+    }
+    await engine.landingsOf(record.repo).land(merge);
+    const lines = [`Landed ${count(files.length, "file")} of ${id}: ${literals(files, MAX_NAMED)}.`];
+    if (leftOut.length > 0) lines.push(`Left out, as outside its scope: ${literals(leftOut, MAX_NAMED)}.`);
+    if (record.status !== "done") lines.push(`That run had ended as ${record.status}.`);
+    return { ok: true, text: lines.join("\n"), files, problems: [] };
+  });
 }
 
-async function landNow(engine: Engine, id: string): Promise<Settlement> {
-  const record = endedRun(engine, id);
-  if (!record.task.worktree) throw new Problem(`Run ${id} worked in place, so there is nothing to land.`);
-  if (!record.worktree || !record.grants) throw new Problem(`Run ${id} changed nothing, so there is nothing to land.`);
-  const base = engine.store
-    .readable(record.basedOn ?? [])
-    .find(({ worktree }) => worktree === "unlanded" || worktree === "discarded");
-  if (base) throw new Problem(`Run ${id} was made on top of ${base.id}, which has not landed. Land that first.`);
-  const source = new Journal(engine.store.dirOf(id));
-  const { scope: entries, policy } = record.grants;
-  const scope = new Scope(entries);
-  const admits = ({ path }: { path: string }): boolean => scope.contains(path) && !protectedName(path, policy.fs);
-  const { in: files = [], out = [] } = Object.groupBy(
-    source.netFiles().map(({ path }) => path),
-    (path) => (admits({ path }) ? "in" : "out"),
-  );
-
-  using _claim = await claimNow(engine, record, files);
-  if (engine.recordOf(id).worktree === "landed") throw new Problem(`Run ${id} has landed already.`);
-  // An earlier landing that was undone is no part of this one.
-  rmSync(join(source.runDir, "landing.jsonl"), { force: true });
-  const conflicts = await land(record.repo, source, new Journal(source.runDir, "landing"), admits);
-  if (conflicts.length > 0) {
-    const text = `Nothing of ${id} was landed: it conflicts with the repo in ${literals(conflicts, MAX_NAMED)}. Its patch is kept at ${engine.store.fileOf(id, "patch")}.`;
-    return { ok: false, text, files: [], problems: conflicts.map((path) => ({ path, reason: "conflict" })) };
-  }
-  engine.store.save({ ...record, worktree: "landed", undone: false });
-  const lines = [`Landed ${count(files.length, "file")} of ${id}: ${literals(files, MAX_NAMED)}.`];
-  if (out.length > 0) lines.push(`Left out, as outside its scope: ${literals(out, MAX_NAMED)}.`);
-  if (record.status !== "done") lines.push(`That run had ended as ${record.status}.`);
-  return { ok: true, text: lines.join("\n"), files, problems: [] };
-}
-
-/** Restores what a run changed in the repo. For a worktree run that has not landed, it gives the work up. */
+/** Restores what a run changed in the repo. If it has not landed, its work is given up. */
 export function undoRun(engine: Engine, id: string): Promise<Settlement> {
-  return engine.settling.add(() => undoNow(engine, id));
-}
-
-async function undoNow(engine: Engine, id: string): Promise<Settlement> {
-  const record = endedRun(engine, id);
-  if (record.undone) return { ok: true, text: `Run ${id} has been undone already.`, files: [], problems: [] };
-  if (record.worktree && record.worktree !== "landed") {
-    engine.store.save({ ...record, worktree: "discarded" });
-    return {
-      ok: true,
-      text: `Run ${id} had not landed. Its work is discarded, and can be landed until it is pruned.`,
-      files: [],
-      problems: [],
-    };
-  }
-  const journal = new Journal(engine.store.dirOf(id), record.task.worktree ? "landing" : "changes");
-  using _claim = await claimNow(
-    engine,
-    record,
-    journal.netFiles().map(({ path }) => path),
-  );
-  const { restored, leftAlone, savedIn } = undo(record.repo, journal);
-  if (journal.entries.length > 0 && leftAlone.length === 0) {
-    engine.store.save({ ...record, undone: true, ...(record.worktree && { worktree: "discarded" }) });
-  }
-  const lines = [
-    restored.length > 0
-      ? `Restored ${count(restored.length, "file")}: ${literals(restored, MAX_NAMED)}.`
-      : `Nothing of ${id} was restored.`,
-    ...leftAlone.slice(0, MAX_NAMED).map(({ path, reason }) => `Left alone: ${literal(path)}: ${reason}.`),
-    ...(leftAlone.length > MAX_NAMED ? [`Left alone: ${leftAlone.length - MAX_NAMED} more.`] : []),
-    ...engine.store
-      .readable(record.carriesOn ?? [])
-      .flatMap((earlier) =>
-        earlier.undone ? [] : `It continued run ${earlier.id}, whose changes stay until you undo that too.`,
-      )
-      .reverse(),
-    ...(savedIn ? [`What the undo replaced is saved in ${savedIn}.`] : []),
-  ];
-  return { ok: leftAlone.length === 0, text: lines.join("\n"), files: restored, problems: leftAlone };
+  return whileLocked(engine, id, async (record) => {
+    const { store } = engine;
+    const landings = engine.landingsOf(record.repo);
+    const only = (text: string): Settlement => ({ ok: true, text, files: [], problems: [] });
+    if (record.undone) return only(`Run ${id} has been undone already.`);
+    if (record.supersededBy && record.landing === "superseded")
+      throw new Problem(`Run ${record.supersededBy} has taken over the work of ${id}. Undo that one.`);
+    if (record.landing && record.landing !== "landed") {
+      await landings.amend(id, [], { landing: "discarded" });
+      return only(`Run ${id} had not landed. Its work is discarded, and can be landed until it is pruned.`);
+    }
+    const changes = landedBy(id, store).net();
+    const { edits, restored, leftAlone, savedIn } = await planUndo(record.repo, changes, new Objects(store.dirOf(id)));
+    const isWhole = (changes.length > 0 || record.landing) && leftAlone.length === 0;
+    await landings.amend(id, edits, isWhole ? { undone: true, ...(record.landing && { landing: "discarded" }) } : {});
+    const lines = [
+      restored.length > 0
+        ? `Restored ${count(restored.length, "file")}: ${literals(restored, MAX_NAMED)}.`
+        : `Nothing of ${id} was restored.`,
+      ...leftAlone.slice(0, MAX_NAMED).map(({ path, reason }) => `Left alone: ${literal(path)}: ${reason}.`),
+      ...(leftAlone.length > MAX_NAMED ? [`Left alone: ${leftAlone.length - MAX_NAMED} more.`] : []),
+      ...store
+        .readable(record.carriesOn ?? [])
+        .flatMap((earlier) =>
+          earlier.undone ? [] : `It continued run ${earlier.id}, whose changes stay until you undo that too.`,
+        )
+        .reverse(),
+      ...(savedIn ? [`What the undo replaced is saved in ${savedIn}.`] : []),
+    ];
+    return { ok: leftAlone.length === 0, text: lines.join("\n"), files: restored, problems: leftAlone };
+  });
 }
 
 export function endedRun(engine: Engine, id: string): RunRecord {
@@ -112,10 +102,20 @@ export function endedRun(engine: Engine, id: string): RunRecord {
   return record;
 }
 
-/** Waiting here would hold up the user for as long as some other run takes. */
-function claimNow(engine: Engine, { id, repo }: RunRecord, paths: string[]): Promise<Disposable> {
-  const scope = paths.map((base) => ({ base, kind: "file" as const }));
-  return engine.claims.take({ kind: "scope", run: id, repo, scope }, new AbortController().signal, (rival) => {
-    throw new Problem(`Run ${rival} may be writing the same files. Wait for it, or stop it first.`);
-  });
+/** Tries again if the user saves one of the files at that very moment. */
+async function whileLocked(
+  engine: Engine,
+  id: string,
+  act: (record: RunRecord) => Promise<Settlement>,
+): Promise<Settlement> {
+  using _lock = await engine.landingsOf(endedRun(engine, id).repo).lock();
+  for (let tries = 1; ; tries++) {
+    try {
+      return await act(endedRun(engine, id));
+    } catch (error) {
+      if (!(error instanceof ChangedMeanwhile)) throw error;
+      if (tries === MAX_TRIES)
+        throw new Problem(`${literal(error.path)} keeps changing, so nothing was done. Try again.`);
+    }
+  }
 }

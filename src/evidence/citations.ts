@@ -1,9 +1,9 @@
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { MAX_TRACKED_BYTES } from "../changes/objects.ts";
+import { MAX_TEXT_BYTES } from "../changes/objects.ts";
+import type { GatedFiles } from "../child/files.ts";
 import type { Workbench } from "../child/workbench.ts";
 import { indexEntries, isRepoRoot } from "../os/git.ts";
-import { absolute, entryAt, realPath } from "../os/paths.ts";
+import { absolute } from "../os/paths.ts";
 import type { RunRecord } from "../runs/record.ts";
 
 const MAX_CITATIONS = 300;
@@ -40,10 +40,11 @@ export async function missingCitations(
   const lengths = new Map<string, number>();
   const holds = async (path: string, line: number): Promise<boolean> => {
     if (!lengths.has(path))
-      lengths.set(path, (await gate.mayRead(path).catch(() => false)) ? countLines(realPath(path)) : Infinity);
+      lengths.set(path, (await gate.mayRead(path).catch(() => false)) ? await countLines(path, files) : Infinity);
     return line >= 1 && line <= (lengths.get(path) ?? 0);
   };
   let tracked: string[] | undefined;
+  const changed = record.files.map(({ path }) => join(gate.root, path));
   const gone = record.files
     .flatMap(({ kind, path, from }) => (kind === "deleted" ? path : (from ?? [])))
     .map((path) => join(gate.root, path));
@@ -52,7 +53,8 @@ export async function missingCitations(
     // Models shorten paths, and a name with a space in it reaches us as its last word.
     const isMeant = (file: string): boolean => file.endsWith(path) && /[/ ]/.test(file.at(-path.length - 1) ?? "");
     const exact = [absolute(path, gate.cwd), absolute(path, gate.root)];
-    for (const file of [...exact, ...[...files.seen.keys()].filter(isMeant)]) if (await holds(file, line)) return true;
+    for (const file of [...exact, ...[...files.seen.keys(), ...changed].filter(isMeant)])
+      if (await holds(file, line)) return true;
     if (exact.some((file) => lengths.get(file))) return false;
     if (gone.some(isMeant)) return true;
     tracked ??= isRepoRoot(gate.root)
@@ -68,11 +70,11 @@ export async function missingCitations(
   return [...missing];
 }
 
-function countLines(path: string): number {
-  const entry = entryAt(path);
+async function countLines(path: string, files: GatedFiles): Promise<number> {
+  const entry = files.gate.entryAt(files.gate.real(path));
   if (!entry?.isFile()) return 0;
-  if (entry.size > MAX_TRACKED_BYTES) return Infinity;
-  const content = readFileSync(path);
+  if (entry.size > MAX_TEXT_BYTES) return Infinity;
+  const content = (await files.read(path)) as Buffer;
   let lines = 1;
   for (let at = content.indexOf(10); at >= 0 && at < content.length - 1; at = content.indexOf(10, at + 1)) lines++;
   return lines;

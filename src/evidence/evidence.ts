@@ -1,6 +1,6 @@
 import { stringify } from "yaml";
 import { replaceFile, textIfPresent } from "../os/files.ts";
-import { elapsed, type RunRecord, saidNoShip } from "../runs/record.ts";
+import { elapsed, type LandingState, type RunRecord, saidNoShip } from "../runs/record.ts";
 import type { Store } from "../runs/store.ts";
 import { spendOf } from "../runs/usage.ts";
 import { clip, plain, quoted } from "../text/plain.ts";
@@ -21,7 +21,9 @@ type Observed =
   | "scope"
   | "files"
   | "lines"
-  | "worktree"
+  | "landing"
+  | "dropped"
+  | "view"
   | "undone";
 type Doubts = "commands" | "denied" | "verify" | "warnings" | "notes" | "turns";
 
@@ -30,6 +32,10 @@ export interface Evidence extends Pick<RunRecord, Observed | Doubts> {
   /** The task's own `id`. */
   task_id?: string | undefined;
   resumed_from?: string | undefined;
+  /** The runs whose unlanded work it started from. */
+  based_on?: string[] | undefined;
+  /** As `landing`, for a task with `worktree`. */
+  worktree?: LandingState | undefined;
   /** Whether `verify` ran and passed. */
   verified: boolean;
   no_ship: boolean;
@@ -41,6 +47,8 @@ export interface Evidence extends Pick<RunRecord, Observed | Doubts> {
   time_ms: number;
   /** Where its diff is, if it changed anything. */
   patch?: string | undefined;
+  /** Where the diff of what was dropped is. */
+  dropped_patch?: string | undefined;
   /** The child's own words, its report included, within their bound. */
   words: string;
   /** Where all of them are, if they were cut. */
@@ -81,7 +89,7 @@ export function evidenceOf(records: RunRecord[], store: Store): Evidence[] {
 }
 
 export function factsOf(record: RunRecord, store: Store): Observations {
-  const { id, agent, status, cause, model, fallbacks, scope, lines, worktree, undone, verify, warnings, notes, turns } =
+  const { id, agent, status, cause, model, fallbacks, scope, lines, landing, undone, verify, warnings, notes, turns } =
     record;
   const { tokens, cost } = spendOf(Object.values(record.usage));
   return {
@@ -92,7 +100,12 @@ export function factsOf(record: RunRecord, store: Store): Observations {
     model,
     scope,
     lines,
-    worktree,
+    landing,
+    worktree: record.task.worktree ? landing : undefined,
+    based_on: record.basedOn,
+    dropped: record.dropped,
+    dropped_patch: record.dropped && store.fileOf(id, "dropped"),
+    view: record.view,
     undone,
     verify,
     warnings,

@@ -1,15 +1,12 @@
 import { basename, join } from "node:path";
-import { isFile } from "../changes/objects.ts";
-import { dropsWorkOf } from "../changes/overwrites.ts";
 import type { Workbench } from "../child/workbench.ts";
 import type { Job } from "../dispatch/life.ts";
+import { dropSpareObjects } from "../runs/work.ts";
 import { literals, some } from "../text/figures.ts";
 import { literal, messageOf } from "../text/plain.ts";
-import { recordChanges } from "./changes.ts";
 import { missingCitations } from "./citations.ts";
 import { wordsOf } from "./evidence.ts";
 import { describeExit } from "./facts.ts";
-import { headOf } from "./unconfined.ts";
 
 const TEST_FILE =
   /(^|\/)(tests?|specs?|__tests__|__snapshots__|testdata|e2e)\/|(^|[/._-])(tests?|specs?|conftest)[._-][^/]*$|[a-z](Tests?|Spec)\.\w+$/;
@@ -30,17 +27,10 @@ export async function examine(job: Job, bench: Workbench): Promise<void> {
   const { run, call } = job;
   const { store } = call.engine;
   try {
-    if (!job.plan.watched.isEmpty) await recordChanges(run.record, bench.journal, store);
+    if (bench.inView) await dropSpareObjects(run.record.id, store);
     if (job.options.resume) carryOn(job, job.options.resume.id);
-    const doubts = [
-      ...aboutFiles(job, bench),
-      ...aboutSiblings(job, bench),
-      ...(run.record.verify ? [] : aboutCommands(job, bench)),
-    ];
+    const doubts = [...aboutFiles(job, bench), ...(run.record.verify ? [] : aboutCommands(job, bench))];
     for (const doubt of doubts) run.warn(doubt);
-    if (bench.headAtStart !== undefined && bench.headAtStart !== (await headOf(run.record.repo))) {
-      run.warn("git's HEAD moved while it ran with the sandbox off");
-    }
     const missing = await missingCitations(wordsOf(run.record), bench, run.record);
     if (missing.length > 0) run.warn(`it cites places that do not exist: ${names(missing)}`);
   } catch (error) {
@@ -53,16 +43,7 @@ function carryOn({ run, call }: Job, id: string): void {
   const { store } = call.engine;
   const [resumed] = store.readable([id]);
   if (!resumed) return;
-  if (resumed.task.worktree) {
-    if (resumed.worktree !== "unlanded" || run.record.worktree !== "unlanded") return;
-    // Only once the new record is stored is the old one no longer the only copy.
-    store.save(run.record);
-    store.save({ ...resumed, worktree: "superseded" });
-    return;
-  }
-  const standing = [...store.readable(resumed.carriesOn ?? []), resumed].filter(
-    ({ files, undone }) => files.length > 0 && !undone,
-  );
+  const standing = [...store.readable(resumed.carriesOn ?? []), resumed].filter(({ landing }) => landing === "landed");
   run.record.carriesOn = standing.map((record) => record.id);
   for (const { id: earlier, files, warnings } of standing) {
     run.note(`run ${earlier}, which it continues, had changed: ${names(files.map(({ path }) => path))}`);
@@ -91,32 +72,8 @@ function* aboutFiles({ run, plan }: Job, { gate }: Workbench): Generator<string>
   const check = files.map(({ path }) => path).filter(definesCheck);
   if (check.length > 0) yield `it changed what verify runs: ${names(check)}`;
 
-  const all = files.flatMap(({ path, from }) => (from ? [path, from] : [path]));
-  const outside = all.filter((path) => !plan.scope.contains(path) || gate.isProtected(join(gate.root, path)));
-  if (outside.length > 0) yield `it changed files outside its scope or in protected folders: ${names(outside)}`;
-  if (plan.watched !== plan.scope) run.note("bash ran with the sandbox off; changes outside the repo are not seen");
-}
-
-/** File tools refuse to wipe out a sibling's work, but a command cannot be stopped from it. */
-function* aboutSiblings({ earlier }: Job, bench: Workbench): Generator<string> {
-  const { journal } = bench;
-  const changes = journal.netFiles();
-  if (changes.length === 0) return;
-  for (const { record, journal: theirs } of bench.siblings()) {
-    if (earlier.some(({ id }) => id === record.id)) continue;
-    const touched = new Set(theirs.entries.map(({ path }) => path));
-    const wiped = changes.filter(({ path, before, after }) => {
-      if (!touched.has(path) || !isFile(before) || !journal.objects.has(before.id)) return false;
-      return dropsWorkOf(
-        theirs,
-        path,
-        journal.objects.get(before.id),
-        isFile(after) && journal.objects.has(after.id) ? journal.objects.get(after.id) : Buffer.alloc(0),
-      );
-    });
-    if (wiped.length > 0)
-      yield `it replaced lines that run ${record.id} had just written in ${names(wiped.map(({ path }) => path))}`;
-  }
+  if (!plan.policy.shell.sandbox && run.record.commands.length > 0)
+    run.note("bash ran with the sandbox off; what it changed outside its copy of the repo is not seen");
 }
 
 function* aboutCommands({ run, plan }: Job, bench: Workbench): Generator<string> {
@@ -130,9 +87,6 @@ function* aboutCommands({ run, plan }: Job, bench: Workbench): Generator<string>
     .filter(([, exit]) => exit !== 0)
     .map(([command, exit]) => `${literal(command, 80)} (${describeExit(exit)})`);
   if (failed.length > 0) yield `its last run of a command failed: ${some(failed.reverse(), 3)}`;
-  const since = bench.journal.entries
-    .slice(bench.changesAtLastCommand)
-    .filter(({ before, after }) => isFile(before) || isFile(after));
-  if (since.length > 0)
-    yield `files changed after its last command: ${names([...new Set(since.map(({ path }) => path))])}`;
+  if (bench.editedSinceCommand.size > 0)
+    yield `files changed after its last command: ${names([...bench.editedSinceCommand])}`;
 }

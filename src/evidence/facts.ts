@@ -3,9 +3,11 @@ import type { Exit } from "../os/process.ts";
 import { isLive } from "../runs/status.ts";
 import { compact, count, dollars, duration } from "../text/figures.ts";
 import { literal, oneLine } from "../text/plain.ts";
+import { DROP_REASONS } from "../views/rules.ts";
 import type { Observations } from "./evidence.ts";
 
 const MAX_FILES = 30;
+const MAX_DROPPED = 10;
 const MAX_COMMANDS = 8;
 const MAX_DENIALS = 8;
 const MAX_NOTES = 12;
@@ -32,7 +34,10 @@ export function flagsOf(run: Observations): { text: string; tone: Tone }[] {
   if (run.verified) flags.push({ text: "verified", tone: "good" });
   else if (run.scope && !run.verify && run.turns > 0 && !isLive(run.status))
     flags.push({ text: "unverified", tone: "doubt" });
-  if (run.worktree) flags.push({ text: run.worktree, tone: run.worktree === "unlanded" ? "doubt" : "plain" });
+  // A run that is done lands by itself, and that goes without saying.
+  const isUsual = !run.worktree && (run.undone || (run.landing === "landed" && run.status === "done"));
+  if (run.landing && !isUsual && !isLive(run.status))
+    flags.push({ text: run.landing, tone: run.landing === "unlanded" ? "doubt" : "plain" });
   if (run.undone) flags.push({ text: "undone", tone: "plain" });
   return flags;
 }
@@ -61,7 +66,13 @@ export function factsIn(run: Observations): Fact[] {
     add("fallback", `${from} to ${to}, after ${literal(reason, 120)}`, "doubt");
   add("scope", run.scope);
   add("changed", (run.scope !== undefined || run.files_changed > 0) && !isLive(run.status) && changesOf(run));
-  add("worktree", run.worktree === "unlanded" && "these changes are not in the repo until delegate_runs land", "doubt");
+  add("started from", run.based_on && `the unlanded work of ${run.based_on.join(", ")}`);
+  add(
+    "unlanded",
+    run.landing === "unlanded" && run.status === "done" && "these changes are not in the repo until delegate_runs land",
+    "doubt",
+  );
+  add("dropped", droppedBy(run), "doubt");
 
   const unshown = run.commands_run - MAX_COMMANDS;
   add("ran", unshown > 0 && count(unshown, "earlier command"));
@@ -94,6 +105,15 @@ export function factsIn(run: Observations): Fact[] {
   for (const note of run.notes.slice(0, MAX_NOTES)) add("note", note);
   add("note", run.notes.length > MAX_NOTES && `${run.notes.length - MAX_NOTES} more`);
   return facts;
+}
+
+function droppedBy({ dropped, dropped_patch }: Observations): string | undefined {
+  if (!dropped) return undefined;
+  const groups = [...Map.groupBy(dropped.files.slice(0, MAX_DROPPED), ({ reason }) => reason)].map(
+    ([reason, files]) => `${files.map(({ path }) => literal(path)).join(", ")} (${DROP_REASONS[reason]})`,
+  );
+  const more = dropped.count > MAX_DROPPED ? [`and ${dropped.count - MAX_DROPPED} more`] : [];
+  return [...groups, ...more, `see ${dropped_patch}`].join("; ");
 }
 
 function changesOf({ files, files_changed, lines }: Observations): string {

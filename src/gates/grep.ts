@@ -1,11 +1,8 @@
-import { spawn } from "node:child_process";
-import { statSync } from "node:fs";
 import { basename, dirname, join, normalize } from "node:path";
 import type { Readable } from "node:stream";
-import { text } from "node:stream/consumers";
-import { withTrustedLibraries } from "../os/programs.ts";
 import { startOf } from "../text/plain.ts";
 import type { PathGate } from "./path-gate.ts";
+import { type Searched, search } from "./search.ts";
 
 const MAX_LINE_LENGTH = 500;
 const MAX_CONTEXT_LINES = 10_000;
@@ -34,32 +31,25 @@ const decode = ({ text, bytes = "" }: RgText): string => text ?? Buffer.from(byt
  */
 export async function grep(
   rg: string,
-  gate: PathGate,
+  { gate, launch }: Searched,
   path: string,
   query: GrepQuery,
   signal?: AbortSignal,
 ): Promise<string> {
   const target = await gate.forReading(path);
-  const stats = statSync(target);
-  if (!stats.isDirectory() && !stats.isFile()) throw new Error(`${gate.show(path)} is not a file or a folder.`);
+  const stats = gate.entryAt(target);
+  if (!stats?.isDirectory() && !stats?.isFile()) throw new Error(`${gate.show(path)} is not a file or a folder.`);
   const cwd = stats.isDirectory() ? target : dirname(target);
   const operand = stats.isDirectory() ? "." : `./${basename(target)}`;
-  const search = spawn(rg, [...flags(query), "--", query.pattern, operand], {
-    cwd,
-    env: withTrustedLibraries(process.env),
-    signal,
-    stdio: ["ignore", "pipe", "pipe"],
-  });
-  const exited = new Promise((resolve) => search.once("close", resolve).once("error", resolve));
-  const complaint = text(search.stderr).catch(() => "");
-
   const limit = Math.max(1, Math.floor(query.limit ?? 100));
-  const found = await collect(eventsOf(search.stdout), gate, cwd, limit).finally(() => search.kill());
-  await exited;
-  signal?.throwIfAborted();
-  if (found) return found;
-  const error = (await complaint).trim();
-  if (/regex|glob|not allowed/.test(error)) throw new Error(error);
+  const launching = launch(() => [rg, ...flags(query), "--", query.pattern, operand], cwd);
+  const { result, complaint } = await search(
+    launching,
+    (output) => collect(eventsOf(output), gate, cwd, limit),
+    signal,
+  );
+  if (result) return result;
+  if (/regex|glob|not allowed|^(bwrap|nsenter):/.test(complaint)) throw new Error(complaint);
   return "No matches found";
 }
 

@@ -1,7 +1,8 @@
 import { namesTool } from "../config/rules.ts";
 import type { Hook } from "../config/sections/hooks.ts";
 import type { Policy } from "../config/sections.ts";
-import { OutputSample, runScript } from "../os/process.ts";
+import { absolute, entryAt, isWithin, realPath } from "../os/paths.ts";
+import { bashArgv, OutputSample, runProgram } from "../os/process.ts";
 import { literal, messageOf, oneLine } from "../text/plain.ts";
 
 const DEFAULT_TIMEOUT_S = 30;
@@ -11,6 +12,8 @@ export type HookEvent = keyof Policy["hooks"];
 
 interface HookOptions {
   cwd: string;
+  /** Starts each hook where it can see the run's view. */
+  prefix?: string[] | undefined;
   signal?: AbortSignal | undefined;
 }
 
@@ -30,12 +33,16 @@ export async function runHooks<Payload extends object>(
   return undefined;
 }
 
-async function runHook(hook: Hook, input: string, { cwd, signal }: HookOptions): Promise<string | undefined> {
+async function runHook(
+  hook: Hook,
+  input: string,
+  { cwd, signal, prefix = [] }: HookOptions,
+): Promise<string | undefined> {
   const { command, timeout_s = DEFAULT_TIMEOUT_S } = hook;
   const output = new OutputSample(MAX_REASON / 2);
   try {
     const onOutput = (chunk: Buffer): void => output.add(chunk);
-    const exit = await runScript(command, {
+    const exit = await runProgram([...prefix, ...bashArgv(command)], {
       cwd,
       env: process.env,
       signal,
@@ -50,4 +57,25 @@ async function runHook(hook: Hook, input: string, { cwd, signal }: HookOptions):
   } catch (error) {
     return `could not start: ${messageOf(error)}`;
   }
+}
+
+/** The repo's files that run outside the sandbox on this agent's behalf. A child that could edit one would be out too. */
+export function trustedScripts({ hooks, mcp_servers, extensions }: Policy, repo: string): string[] {
+  const words = [
+    ...Object.values(hooks).flatMap((list) =>
+      list.flatMap(({ command }) =>
+        command.split(/[\s;&|"'()=]+/).filter((_, at, all) => !/>$/.test(all[at - 1] ?? "")),
+      ),
+    ),
+    ...Object.values(mcp_servers).flatMap(({ command = "", args = [] }) => [command, ...args]),
+  ];
+  const inRepo = (word: string): string[] =>
+    [realPath(absolute(word, repo))].filter((path) => isWithin(path, repo) && path !== repo);
+  return [
+    ...words
+      .filter((word) => word.length < 256)
+      .flatMap(inRepo)
+      .filter((path) => entryAt(path)?.isFile()),
+    ...extensions.flatMap(inRepo).filter(entryAt),
+  ];
 }

@@ -5,20 +5,21 @@ import { recall } from "../os/recall.ts";
 import { TreeIndex } from "../os/tree-index.ts";
 import { walk } from "../os/walk.ts";
 import { PACKAGE_FOLDERS, Secrets } from "./secrets.ts";
-import { isManifest } from "./shell/build-folders.ts";
 
 const KERNEL_FOLDERS = new Set(["/proc", "/sys", "/dev"]);
 const MAX_REMEMBERED_TREES = 16;
 
-/** What one look through the readable trees finds. The sandbox needs literal paths: its own globs are slow. */
+/** What one look through the readable trees finds. The sandbox needs literal paths. */
 export interface Inventory {
   /** Real paths of secret files, of whatever `fs.deny` matches, and of folders that we cannot look into. */
   hidden: string[];
-  /** The build manifests in each folder of the first tree. */
-  projects: Map<string, string[]>;
+  /** The folders that have a `.git`, less those among installed packages. */
+  repos: string[];
+  /** How many folders were looked into. */
+  folders: number;
 }
 
-type Finding = "denied" | "suspect" | "manifest";
+type Finding = "denied" | "suspect" | "git";
 
 /** Shared by all the runs of a process. */
 const indexes = new Map<string, TreeIndex<Finding>>();
@@ -26,21 +27,23 @@ const indexes = new Map<string, TreeIndex<Finding>>();
 export async function takeInventory(roots: string[], secrets: Secrets): Promise<Inventory> {
   const suspects: string[] = [];
   const hidden: string[] = [];
-  const projects = new Map<string, string[]>();
+  const repos: string[] = [];
+  let folders = 0;
   for (const root of roots) {
-    const { found, closed } = await indexOf(root, secrets).refresh();
+    const { found, closed, listed } = await indexOf(root, secrets).refresh();
+    folders += listed;
     hidden.push(...closed);
-    for (const { path, name, label } of found) {
+    for (const { path, label } of found) {
       if (label === "denied") hidden.push(path);
       else if (label === "suspect") suspects.push(path);
-      else if (root === roots[0]) projects.set(dirname(path), [...(projects.get(dirname(path)) ?? []), name]);
+      else repos.push(dirname(path));
     }
   }
   // A link with a secret's name may dangle, or lead to a device.
   const real = (await secrets.among(suspects)).filter((path) => entryAt(path) && !isWithin(path, "/dev"));
   hidden.push(...real);
   hidden.push(...(await otherNames([...real, ...(await secrets.credentialFiles())], roots)));
-  return { hidden: [...new Set(hidden)], projects };
+  return { hidden: [...new Set(hidden)], repos, folders };
 }
 
 function isSkipped(path: string, name: string): boolean {
@@ -51,9 +54,9 @@ function indexOf(root: string, secrets: Secrets): TreeIndex<Finding> {
   const key = JSON.stringify([root, secrets.deniedPatterns]);
   const classify = (path: string, entry: Dirent): Finding | "enter" | undefined => {
     if (secrets.isDenied(path)) return "denied";
+    if (entry.name === ".git") return "git";
     if (entry.isDirectory()) return isSkipped(path, entry.name) ? undefined : "enter";
-    if (Secrets.looksSecret(entry.name)) return "suspect";
-    return isManifest(entry.name) ? "manifest" : undefined;
+    return Secrets.looksSecret(entry.name) ? "suspect" : undefined;
   };
   return recall(indexes, key, MAX_REMEMBERED_TREES, () => new TreeIndex<Finding>(root, classify));
 }

@@ -1,3 +1,4 @@
+import type { Stats } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import type { Places } from "../config/places.ts";
 import type { Policy } from "../config/sections.ts";
@@ -13,10 +14,12 @@ import {
   realPath,
   upwards,
 } from "../os/paths.ts";
+import type { Location } from "../os/pinned.ts";
 import { Denial } from "./denial.ts";
 import { type Inventory, sharedInode, takeInventory } from "./inventory.ts";
 import type { Scope } from "./scope.ts";
 import { Secrets, workspacesFolder } from "./secrets.ts";
+import { realPathIn, type ViewPaths } from "./view-paths.ts";
 
 export const DEVICES: ReadonlySet<string> = new Set(["/dev/null", "/dev/zero", "/dev/random", "/dev/urandom"]);
 const PROTECTED_NAMES = [".git", ".pi", ".github"];
@@ -34,8 +37,6 @@ export interface Workspace {
 
 export interface Boundary {
   places: Places;
-  /** The tree that the child works in: the repo, or its worktree. */
-  root: string;
   scope: Scope;
   /** Real folders outside the repo that it may read. */
   readPaths: string[];
@@ -62,6 +63,8 @@ export class PathGate {
   readonly protectedPlaces: string[];
   /** Those that it was granted. */
   readonly workspaces: Workspace[] = [];
+  /** Set when the child works in a view. The gate still speaks of the repo's own paths. */
+  view: ViewPaths | undefined;
   readonly #boundary: Boundary;
   readonly #trees: string[];
   readonly #readable: string[];
@@ -69,19 +72,48 @@ export class PathGate {
   #secretInodes: { at: number; inodes: Set<string | undefined> } | undefined;
 
   constructor(boundary: Boundary) {
-    const { places, root, scope, readPaths, fs } = boundary;
-    const roots = [...new Set([root, places.repo])];
+    const { places, scope, readPaths, fs } = boundary;
+    const root = places.repo;
     this.#boundary = boundary;
     this.root = root;
-    this.cwd = join(root, relative(places.repo, places.cwd));
+    this.cwd = places.cwd;
     this.scope = scope;
-    this.secrets = new Secrets(places, roots, fs);
-    this.#trees = [...roots, ...readPaths, ...fs.read.map((path) => realPath(absolute(path, places.repo)))];
+    this.secrets = new Secrets(places, fs);
+    this.#trees = [root, ...readPaths, ...fs.read.map((path) => realPath(absolute(path, places.repo)))];
     this.#readable = [...this.#trees];
     const names = PROTECTED_NAMES.filter((name) => protectedName(name, fs));
     this.tops = [...upwards(this.cwd)].filter((folder) => isWithin(folder, root));
     const tops = this.tops.flatMap((folder) => names.map((name) => realBelow(folder, name)));
     this.protectedPlaces = [...tops, places.agentDir];
+  }
+
+  withoutView(): PathGate {
+    return this.view ? new PathGate(this.#boundary) : this;
+  }
+
+  /** The folders that it was given to read, the repo first. */
+  get trees(): readonly string[] {
+    return this.#trees;
+  }
+
+  /** Where an access to `path` would land, as the child sees the files. */
+  real(path: string): string {
+    return this.view ? realPathIn(this.view, path) : realPath(path);
+  }
+
+  /** Where our own process finds what the child sees at the real path `real`. */
+  locate(real: string): Location {
+    return this.view?.locate(real) ?? { base: "/", path: real.slice(1) };
+  }
+
+  /** As `locate`, as one path. Links may have moved since, so no content for the child is read through it. */
+  actual(real: string): string {
+    const { base, path } = this.locate(real);
+    return join(base, path);
+  }
+
+  entryAt(real: string): Stats | undefined {
+    return entryAt(this.actual(real));
   }
 
   /** Opens a file or folder of our own making to the file tools. */
@@ -108,8 +140,9 @@ export class PathGate {
   }
 
   async forReading(path: string): Promise<string> {
-    const real = realPath(path);
-    if (DEVICES.has(real)) return real;
+    await this.view?.ready();
+    const real = this.real(path);
+    if (DEVICES.has(real) || this.view?.isTemp(real)) return real;
     if (!this.workspaceAt(real)) this.#refuseEscape(path, real, "read");
     // /proc holds this process's environment, and with it the provider keys.
     if (isWithin(real, "/proc") || !this.#readable.some((folder) => isWithin(real, folder))) {
@@ -136,7 +169,8 @@ export class PathGate {
 
   /** With `followLink` false, a link is itself the thing to delete or rename. */
   async forWriting(path: string, followLink = true): Promise<string> {
-    const real = followLink ? realPath(path) : join(realPath(dirname(path)), basename(path));
+    await this.view?.ready();
+    const real = followLink ? this.real(path) : join(this.real(dirname(path)), basename(path));
     const workspace = this.workspaceAt(real);
     // The folder itself is not the child's to delete, or to replace with a link.
     const inWorkspace = workspace?.writable && real !== workspace.path;
@@ -144,7 +178,7 @@ export class PathGate {
     const instead = this.#writingAdvice();
     if (this.isProtected(real)) throw this.#deny(path, "is protected", instead);
     if (!inWorkspace && (!isWithin(real, this.root) || !this.scope.contains(relative(this.root, real)))) {
-      const lexical = real === path ? "" : `leads to ${this.show(real)}, which `;
+      const lexical = real === (this.view?.toRepo(path) ?? path) ? "" : `leads to ${this.show(real)}, which `;
       throw this.#deny(path, this.#outside(`${lexical}is outside the write scope`), instead);
     }
     await this.#refuseSecret(path, real);
@@ -166,7 +200,8 @@ export class PathGate {
 
   /** The path as the child would write it. */
   show(path: string): string {
-    return isWithin(path, this.root) ? relative(this.cwd, path) || "." : path;
+    const inRepo = this.view?.toRepo(path) ?? path;
+    return isWithin(inRepo, this.root) ? relative(this.cwd, inRepo) || "." : path;
   }
 
   #writingAdvice(): string {
@@ -191,7 +226,8 @@ export class PathGate {
     return this.workspaces.length > 0 ? `${reason}. ${ESCAPES_WORKSPACE}` : reason;
   }
 
-  async #refuseSecret(path: string, real: string): Promise<void> {
+  async #refuseSecret(named: string, real: string): Promise<void> {
+    const path = this.view?.toRepo(named) ?? named;
     if (this.secrets.isDenied(real) || this.secrets.isDenied(path)) {
       throw this.#deny(path, "is denied by fs.deny", "Work without it.");
     }

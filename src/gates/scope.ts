@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { extname, join, relative } from "node:path";
 import { braceExpand, Minimatch } from "minimatch";
 import { Problem } from "../config/problem.ts";
-import { entryAt, errorCode, folded, isWithin, realPath } from "../os/paths.ts";
+import { entryAt, errorCode, isWithin, realPath } from "../os/paths.ts";
 import { some } from "../text/figures.ts";
 import { literal } from "../text/plain.ts";
 
@@ -19,7 +19,7 @@ export interface ScopeEntry {
   kind: "file" | "folder";
 }
 
-/** Where a writer may write. Paths are relative to the root, so that one scope serves a worktree too. */
+/** What a writer may change. Paths are relative to the repo's root. */
 export class Scope {
   readonly entries: ScopeEntry[];
   readonly #globs = new Map<ScopeEntry, Minimatch>();
@@ -45,14 +45,6 @@ export class Scope {
       if (!isWithin(path, entry.base)) return false;
       return this.#globs.get(entry)?.match(path.slice(entry.base ? entry.base.length + 1 : 0)) ?? true;
     });
-  }
-
-  /** May be true of two globs that share no file; is never false of scopes that share one. */
-  mayOverlap(other: readonly ScopeEntry[]): boolean {
-    const theirs = other.map((entry) => folded(entry.base));
-    return this.entries
-      .map((entry) => folded(entry.base))
-      .some((mine) => theirs.some((base) => isWithin(mine, base) || isWithin(base, mine)));
   }
 
   /** As seen from `cwd`, which is relative to the root too. */

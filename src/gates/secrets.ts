@@ -32,22 +32,20 @@ export class Secrets {
   /** The only folders of our state that are not hidden. */
   readonly revealed: string[] = [];
   readonly #stateDir: string;
-  readonly #roots: string[];
+  readonly #repo: string;
   readonly #credentials: string[];
   readonly #denied: Minimatch[];
   readonly #lifted: Minimatch[];
 
-  /** `roots` are the trees that relative patterns apply to. */
-  constructor(places: Places, roots: string[], fs: Policy["fs"]) {
-    const anchored = (patterns: string[]): string[] =>
-      patterns.flatMap((pattern) => roots.map((root) => absolute(pattern, root)));
-    this.#denied = fs.deny.flatMap((pattern) => matchers(pattern, roots));
-    this.#lifted = fs.allow_secrets.flatMap((pattern) => matchers(pattern, roots));
+  constructor(places: Places, fs: Policy["fs"]) {
+    const anchored = (patterns: string[]): string[] => patterns.map((pattern) => absolute(pattern, places.repo));
+    this.#denied = fs.deny.flatMap((pattern) => matchers(pattern, places.repo));
+    this.#lifted = fs.allow_secrets.flatMap((pattern) => matchers(pattern, places.repo));
     this.outsideGlobs = anchored(fs.deny.filter((pattern) => isGlob(pattern) && /^[/~]/.test(pattern)));
     const { credentials, sessions } = storesOf(places);
     const unlessLifted = (stores: Store[]): string[] =>
       stores.flatMap(({ named, real }) => (this.#isLifted(named) ? [] : real));
-    this.#roots = roots;
+    this.#repo = places.repo;
     this.#stateDir = places.stateDir;
     this.#credentials = unlessLifted(credentials);
     this.places = [
@@ -104,7 +102,7 @@ export class Secrets {
   #isSuspect(path: string): boolean {
     if (!SECRET_NAME.test(basename(path)) || this.#isLifted(path)) return false;
     const real = realOrSame(path);
-    const root = this.#roots.find((folder) => isWithin(real, folder)) ?? "";
+    const root = isWithin(real, this.#repo) ? this.#repo : "";
     const parts = real.slice(root.length).split("/");
     if (parts.some((part) => PACKAGE_FOLDERS.has(part))) return false;
     try {
@@ -158,11 +156,11 @@ async function untracked(repo: string, files: string[]): Promise<string[]> {
 }
 
 /** As in .gitignore, a pattern with no slash matches at any depth, and a folder covers all under it. */
-function matchers(pattern: string, roots: string[]): Minimatch[] {
+function matchers(pattern: string, repo: string): Minimatch[] {
   const trimmed = pattern.replace(/\/+$/, "");
   const escaped = (path: string): string => path.replace(/[*?[\]{}()!+@\\]/g, "\\$&");
   const full = /^[/~]/.test(trimmed)
-    ? [absolute(trimmed, "/")]
-    : roots.map((root) => join(escaped(root), trimmed.includes("/") ? "" : "**", trimmed));
-  return full.flatMap((glob) => [glob, `${glob}/**`]).map((glob) => new Minimatch(glob, { dot: true, nocase: true }));
+    ? absolute(trimmed, "/")
+    : join(escaped(repo), trimmed.includes("/") ? "" : "**", trimmed);
+  return [full, `${full}/**`].map((glob) => new Minimatch(glob, { dot: true, nocase: true }));
 }

@@ -1,5 +1,6 @@
 import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { isAbsence } from "./paths.ts";
 
 export function makePrivateFolder(path: string): void {
@@ -53,4 +54,20 @@ export function jsonLines<Line>(path: string): Line[] {
       return [];
     }
   });
+}
+
+/**
+ * The time by the file system's own clock, which lags behind `Date.now()`. What changed before this call has an earlier
+ * ctime, and what changes after it has none earlier. It writes `file`.
+ */
+export async function fileClock(file: string): Promise<number> {
+  const stamp = (): number => {
+    writeFileSync(file, "\n");
+    return statSync(file).ctimeMs;
+  };
+  const first = stamp();
+  for (let now = stamp(); ; now = stamp()) {
+    if (now !== first) return now;
+    await sleep(1);
+  }
 }

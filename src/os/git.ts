@@ -10,6 +10,9 @@ interface GitOptions {
   accept?: (exit: number) => boolean;
   /** For work on loose files, which no repo's or user's settings should convert. */
   outsideRepo?: boolean;
+  /** `key=value` settings for this command. */
+  config?: string[];
+  signal?: AbortSignal | undefined;
 }
 
 const NO_REPO = {
@@ -19,8 +22,8 @@ const NO_REPO = {
   GIT_ATTR_NOSYSTEM: "1",
   XDG_CONFIG_HOME: "/dev/null",
 };
-/** A child may have made the repo that we look at, so its config must not name a program for us to run. */
-const NO_PROGRAMS = ["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"];
+/** A repo's config must not name a program for us to run. git up to 2.35 would take `false` for such a name. */
+const NO_PROGRAMS = ["-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null"];
 const LOOK_ONLY = { GIT_OPTIONAL_LOCKS: "0", GIT_NO_REPLACE_OBJECTS: "1", LC_ALL: "C" };
 /** Such a config can also name a pipe for git to wait on. */
 const TIMEOUT_MS = 120_000;
@@ -48,8 +51,10 @@ export async function git(
     ([name]) => !/^GIT_(?!CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)$)/.test(name),
   );
   // Reading a partial clone would otherwise start a fetch, by whatever program its config names.
-  const protocols = { GIT_ALLOW_PROTOCOL: args[0] === "clone" ? "file" : "none" };
-  const result = await execa(pinProgram("git") ?? "/usr/bin/git", [...NO_PROGRAMS, ...args], {
+  const protocols = { GIT_ALLOW_PROTOCOL: "none" };
+  const config = (options.config ?? []).flatMap((setting) => ["-c", setting]);
+  const result = await execa(pinProgram("git") ?? "/usr/bin/git", [...NO_PROGRAMS, ...config, ...args], {
+    ...(options.signal && { cancelSignal: options.signal }),
     cwd,
     input: options.input ?? "",
     env: { ...Object.fromEntries(inherited), ...LOOK_ONLY, ...protocols, ...(options.outsideRepo && NO_REPO) },
@@ -68,7 +73,7 @@ export async function git(
   return { out: Buffer.from(result.stdout), exit };
 }
 
-function fields(out: Buffer): string[] {
+export function fields(out: Buffer): string[] {
   return out.toString().split("\0").slice(0, -1);
 }
 
@@ -103,16 +108,4 @@ export async function ignoredAmong(repo: string, paths: string[]): Promise<Set<s
     accept: (exit) => exit === 1,
   });
   return new Set(fields(out).map((path) => path.slice(2)));
-}
-
-export async function readBlobs(repo: string, ids: string[]): Promise<Map<string, Buffer>> {
-  const { out } = await git(repo, ["cat-file", "--batch"], { input: `${ids.join("\n")}\n` });
-  const blobs = new Map<string, Buffer>();
-  for (let at = 0; at < out.length; ) {
-    const start = out.indexOf("\n", at) + 1;
-    const [id = "", type, size] = out.toString("utf8", at, start - 1).split(" ");
-    if (type === "blob") blobs.set(id, out.subarray(start, start + Number(size)));
-    at = type === "blob" ? start + Number(size) + 1 : start;
-  }
-  return blobs;
 }

@@ -118,3 +118,30 @@ export function* upwards(path: string): Generator<string> {
     if (folder === dirname(folder)) return;
   }
 }
+
+/** The folders above a relative path, innermost first, less the root. */
+export function foldersAbove(path: string): string[] {
+  const folders: string[] = [];
+  for (let end = path.lastIndexOf("/"); end > 0; end = path.lastIndexOf("/", end - 1)) folders.push(path.slice(0, end));
+  return folders;
+}
+
+/** Of a relative path; `""` is the root. */
+export const parentOf = (path: string): string => path.slice(0, Math.max(0, path.lastIndexOf("/")));
+
+/** Whether `path` can be reached from `root` with no link or file on the way. */
+export function isDirect(root: string, path: string): boolean {
+  return foldersAbove(path)
+    .reverse()
+    .every((folder) => entryAt(join(root, folder))?.isDirectory() ?? true);
+}
+
+/** The entry at `path` itself, and not one that a link on the way leads to. */
+export function entryUnder(root: string, path: string): Stats | undefined {
+  return isDirect(root, path) ? entryAt(join(root, path)) : undefined;
+}
+
+/** `path` with the folder `from` in it replaced by `to`. */
+export function rebased(path: string, from: string, to: string): string {
+  return isWithin(path, from) ? join(to, path.slice(from.length)) : path;
+}

@@ -1,48 +1,56 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import type { Socket } from "node:net";
 import { constants } from "node:os";
+import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pinProgram } from "./programs.ts";
 
 /** Holds a pipe from us, and kills its process group when that closes: also when we die of `kill -9`. */
 const WATCHDOG = '(read _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" 3<&-';
 const DRAIN_MS = 200;
+/** No child can write to these folders, and on macOS they hold the versions whose flags we use. */
+export const SYSTEM_ENV = { PATH: "/usr/bin:/bin:/run/current-system/sw/bin", LC_ALL: "C" };
 
-export interface ScriptOptions {
+export interface ProgramOptions {
   cwd: string;
   env: NodeJS.ProcessEnv;
   signal?: AbortSignal | undefined;
   timeoutMs?: number | undefined;
   input?: string;
   onOutput(chunk: Buffer): void;
+  /** Open files that it gets as 3, 4 and so on. Only with `adopt`. */
+  fds?: number[];
+  /** Takes over the ending of its process group, which may then outlive it. */
+  adopt?(group: number): void;
 }
 
 /** An exit code, or why there is none. */
 export type Exit = number | "timeout" | "stopped";
 
-/** Runs a bash script. Nothing in its process group outlives it. */
-export async function runScript(script: string, options: ScriptOptions): Promise<Exit> {
-  const { cwd, env, signal, timeoutMs, input, onOutput } = options;
+export const bashArgv = (script: string): string[] => [pinProgram("bash") ?? "/bin/bash", "-c", script];
+
+/** Runs a program. Nothing in its process group outlives it, unless that is adopted and it ends by itself. */
+export async function runProgram(argv: string[], options: ProgramOptions): Promise<Exit> {
+  const { cwd, env, signal, timeoutMs, input, adopt, fds = [] } = options;
   if (signal?.aborted) return "stopped";
-  const child = spawn("/bin/sh", ["-c", WATCHDOG, "sh", pinProgram("bash") ?? "/bin/bash", "-c", script], {
+  const [file = "", ...args] = adopt ? argv : ["/bin/sh", "-c", WATCHDOG, "sh", ...argv];
+  const child = spawn(file, args, {
     cwd,
     env,
     detached: true,
-    stdio: [input === undefined ? "ignore" : "pipe", "pipe", "pipe", "pipe"],
+    stdio: [input === undefined ? "ignore" : "pipe", "pipe", "pipe", ...(adopt ? fds : ["pipe" as const])],
   });
+  if (child.pid) adopt?.(child.pid);
   child.stdin?.on("error", () => {}).end(input);
-  child.stdout?.on("data", onOutput);
-  child.stderr?.on("data", onOutput);
+  const outputs = [child.stdout, child.stderr] as Socket[];
+  for (const output of outputs) output.on("data", options.onOutput);
   const closed = new Promise((resolve) => child.once("close", resolve));
 
   let cutShort: Exit | undefined;
   const kill = (why?: Exit): void => {
     cutShort ??= why;
-    try {
-      if (child.pid) process.kill(-child.pid, "SIGKILL");
-    } catch {
-      // The group has already gone.
-    }
+    if (child.pid) signalGroup(child.pid, "SIGKILL");
   };
   const stop = (): void => kill("stopped");
   const timer = timeoutMs === undefined ? undefined : setTimeout(kill, Math.min(timeoutMs, 2 ** 31 - 1), "timeout");
@@ -53,11 +61,40 @@ export async function runScript(script: string, options: ScriptOptions): Promise
   } finally {
     clearTimeout(timer);
     signal?.removeEventListener("abort", stop);
-    kill();
-    // A daemon that left the group may hold the pipes open for ever.
+    if (!adopt) kill();
+    // A background process may hold the pipes open for ever.
     await Promise.race([closed, sleep(DRAIN_MS, undefined, { ref: false })]);
-    for (const stream of child.stdio) stream?.destroy();
+    // What it prints from now on is read and dropped: a closed pipe would kill it.
+    if (adopt) for (const output of outputs) output.off("data", options.onOutput).resume().unref();
+    else for (const stream of child.stdio) stream?.destroy();
   }
+}
+
+/** False if the group has gone. */
+export function signalGroup(group: number, signal: NodeJS.Signals | 0): boolean {
+  try {
+    return process.kill(-group, signal);
+  } catch {
+    return false;
+  }
+}
+
+/** Runs one of the system's own file programs, and gives what it printed. */
+export async function systemProgram(
+  name: string,
+  args: string[],
+  { cwd = "/", signal, mayFail }: { cwd?: string; signal?: AbortSignal | undefined; mayFail?: RegExp } = {},
+): Promise<string> {
+  signal?.throwIfAborted();
+  const child = spawn(name, args, { cwd, env: SYSTEM_ENV, stdio: ["ignore", "pipe", "pipe"] });
+  const stop = (): boolean => child.kill("SIGKILL");
+  signal?.addEventListener("abort", stop);
+  const [out, complaint, [code]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "close")]);
+  signal?.removeEventListener("abort", stop);
+  signal?.throwIfAborted();
+  const fault = complaint.split("\n").find((line) => line && !mayFail?.test(line));
+  if (code !== 0 && (fault || !complaint)) throw new Error(fault ?? `${name} was killed`);
+  return out;
 }
 
 /** Keeps the start and the end of a stream of any length. */

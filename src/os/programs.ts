@@ -3,8 +3,16 @@ import which from "which";
 import { isWithin, realOrSame, upwards } from "./paths.ts";
 
 const PACKAGES = {
-  apt: { rg: "ripgrep", fd: "fd-find", bwrap: "bubblewrap", socat: "socat", git: "git" },
-  brew: { rg: "ripgrep", fd: "fd", bwrap: "", socat: "", git: "git" },
+  apt: {
+    rg: "ripgrep",
+    fd: "fd-find",
+    bwrap: "bubblewrap",
+    socat: "socat",
+    git: "git",
+    nsenter: "util-linux",
+    mount: "mount",
+  },
+  brew: { rg: "ripgrep", fd: "fd", bwrap: "", socat: "", git: "git", nsenter: "", mount: "" },
 };
 export type Program = keyof typeof PACKAGES.apt;
 
@@ -56,6 +64,7 @@ export function withTrustedLibraries(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv 
 
 export function findProgram(program: Program, agentDir: string): string | undefined {
   const folder = join(agentDir, "bin");
+  if (program === "nsenter" || program === "mount") return pinProgram(program, "/usr/bin");
   return pinProgram(program, folder) ?? (program === "fd" ? pinProgram("fdfind", folder) : undefined);
 }
 

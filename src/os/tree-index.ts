@@ -1,12 +1,9 @@
 import { accessSync, constants, type Dirent, lstatSync, readdirSync } from "node:fs";
-import { setImmediate as breathe } from "node:timers/promises";
 import { isAbsence, isRefusal, isSettled } from "./paths.ts";
-
-const FOLDERS_PER_BREATH = 500;
+import { yieldIfDue } from "./waiting.ts";
 
 export interface Found<Label> {
   path: string;
-  name: string;
   label: Label;
 }
 
@@ -33,13 +30,13 @@ export class TreeIndex<Label extends string> {
   }
 
   /** `closed` are the folders that we may not list or enter. */
-  async refresh(): Promise<{ found: Found<Label>[]; closed: string[] }> {
+  async refresh(): Promise<{ found: Found<Label>[]; closed: string[]; listed: number }> {
     const listings = new Map<string, Listing<Label>>();
     const found: Found<Label>[] = [];
     const closed: string[] = [];
     const folders = [this.#root];
-    for (const [position, folder] of folders.entries()) {
-      if (position % FOLDERS_PER_BREATH === FOLDERS_PER_BREATH - 1) await breathe();
+    for (const folder of folders) {
+      await yieldIfDue();
       try {
         const listing = this.#list(folder);
         listings.set(folder, listing);
@@ -51,7 +48,7 @@ export class TreeIndex<Label extends string> {
       }
     }
     this.#listings = listings;
-    return { found, closed };
+    return { found, closed, listed: listings.size };
   }
 
   #list(folder: string): Listing<Label> {
@@ -69,7 +66,7 @@ export class TreeIndex<Label extends string> {
       const path = `${prefix}/${entry.name}`;
       const label = this.#classify(path, entry);
       if (label === "enter") listing.folders.push(path);
-      else if (label) listing.found.push({ path, name: entry.name, label });
+      else if (label) listing.found.push({ path, label });
     }
     return listing;
   }

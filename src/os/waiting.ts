@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type PQueue from "p-queue";
 
 /** Settles with `promise`, or rejects with the signal's reason as soon as it aborts. */
@@ -26,4 +27,15 @@ export async function takeSlot(queue: PQueue, signal: AbortSignal): Promise<Disp
     throw error;
   }
   return { [Symbol.dispose]: () => released.resolve() };
+}
+
+const SLICE_MS = 10;
+let sliceEnds = 0;
+
+/** To be awaited at each step of a long synchronous job, so that pi's screen and other runs go on meanwhile. */
+export function yieldIfDue(): Promise<void> | undefined {
+  if (performance.now() < sliceEnds) return undefined;
+  return nextTurn().then(() => {
+    sliceEnds = performance.now() + SLICE_MS;
+  });
 }

@@ -1,8 +1,6 @@
 import { accessSync, constants, type Dirent, readdirSync } from "node:fs";
-import { setImmediate as breathe } from "node:timers/promises";
 import { isAbsence, isRefusal } from "./paths.ts";
-
-const FOLDERS_PER_BREATH = 200;
+import { yieldIfDue } from "./waiting.ts";
 
 export function childPath(folder: string, name: string): string {
   return folder === "" ? name : `${folder}/${name}`;
@@ -20,9 +18,9 @@ export async function walk(
 ): Promise<void> {
   for (let folders = starts; folders.length > 0; ) {
     const level: [string, Dirent][] = [];
-    for (const [index, folder] of folders.entries()) {
-      // Listing in step is several times faster; pausing keeps pi's screen alive.
-      if (index % FOLDERS_PER_BREATH === FOLDERS_PER_BREATH - 1) await breathe();
+    for (const folder of folders) {
+      // Synchronous listing is several times faster.
+      await yieldIfDue();
       try {
         accessSync(`${root}/${folder}`, constants.X_OK);
         for (const entry of readdirSync(`${root}/${folder}`, { withFileTypes: true })) {
@@ -35,4 +33,28 @@ export async function walk(
     }
     folders = await descend(level);
   }
+}
+
+/** Every path under `folder`, parents first, less the contents of those to be skipped. A folder's ends in `/`. */
+export async function pathsUnder(
+  root: string,
+  folder: string,
+  skip: (path: string) => boolean = () => false,
+  onClosed?: (folder: string) => void,
+): Promise<string[]> {
+  const paths: string[] = [];
+  const descend = (level: [string, Dirent][]): string[] =>
+    level.flatMap(([path, entry]) => {
+      paths.push(entry.isDirectory() ? `${path}/` : path);
+      return entry.isDirectory() && !skip(path) ? path : [];
+    });
+  await walk(root, [folder], descend, onClosed);
+  return paths;
+}
+
+export const withoutSlash = (path: string): string => (path.endsWith("/") ? path.slice(0, -1) : path);
+
+/** For a walk that must miss nothing. */
+export function refuseClosed(folder: string): never {
+  throw Object.assign(new Error(`the folder ${folder} cannot be read`), { code: "EACCES" });
 }

@@ -17,6 +17,9 @@ export interface Mark {
   addressee: string;
 }
 
+/** Holds a file for each landing or undo that is under way, or was cut short. */
+export const intentsFolder = (stateDir: string): string => join(stateDir, "landings");
+
 const addresses = new Map<string, string>();
 
 export const addressOf = (session: string | undefined): string =>
@@ -28,9 +31,11 @@ export const addressOf = (session: string | undefined): string =>
  */
 export class Pending {
   readonly #folder: string;
+  readonly #intents: string;
 
   constructor(stateDir: string) {
     this.#folder = join(stateDir, "pending");
+    this.#intents = intentsFolder(stateDir);
   }
 
   all(): Mark[] {
@@ -40,8 +45,9 @@ export class Pending {
     });
   }
 
-  /** Whether a starting session has mail, or runs to look after or to recover. */
+  /** Whether a starting session has mail, runs to look after, or anything to recover. */
   needAttention(addressee: string): boolean {
+    if (namesIn(this.#intents).length > 0) return true;
     return this.all().some((mark) => mark.addressee === addressee || mark.owner === THIS_PROCESS || isOrphan(mark));
   }
 

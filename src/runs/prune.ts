@@ -51,7 +51,7 @@ export async function pruneDaily(store: Store, history: Settings["history"]): Pr
 
 function mayHoldUnlandedWork(store: Store, id: string): boolean {
   try {
-    return store.read(id)?.worktree === "unlanded";
+    return store.read(id)?.landing === "unlanded";
   } catch {
     // With the record unreadable, only a patch shows that there was work.
     return entryAt(store.fileOf(id, "patch")) !== undefined;

@@ -7,9 +7,14 @@ import type { ScopeEntry } from "../gates/scope.ts";
 import type { Exit } from "../os/process.ts";
 import type { ThinkingLevel } from "../routing/classes.ts";
 import type { Fallback } from "../routing/failover.ts";
+import type { DropReason } from "../views/rules.ts";
+import type { ViewKind } from "../views/tree.ts";
 import type { Cause, Status } from "./status.ts";
-import { RESUME, type Stop } from "./status.ts";
+import { isLive, RESUME, type Stop } from "./status.ts";
 import type { Usage } from "./usage.ts";
+
+/** The version of a run's record and folder. `migrate` brings an older record up to it. */
+export const RUN_FORMAT = 2;
 
 export interface Command {
   command: string;
@@ -20,7 +25,7 @@ export interface Command {
 export interface Verification {
   command: string;
   exit: Exit;
-  /** How often it has run. */
+  /** Which of the child's answers it checked. */
   attempts: number;
   /** The useful part of a failure's output. */
   output?: string | undefined;
@@ -39,7 +44,7 @@ export interface Grants {
 }
 
 /** `superseded`: a resumed run carries the work on. */
-export type WorktreeState = "unlanded" | "landed" | "discarded" | "superseded";
+export type LandingState = "unlanded" | "landed" | "discarded" | "superseded";
 
 /** Everything that is known of a run; stored as the last line of `run.jsonl`. */
 export interface RunRecord {
@@ -63,10 +68,9 @@ export interface RunRecord {
   partOf?: string | undefined;
   /** The runs that it continues whose changes were still in the repo, oldest first. */
   carriesOn?: string[];
-  /** Unlanded runs whose changes its worktree started with. */
+  /** The runs whose unlanded work it started from, each after those that it builds on. */
   basedOn?: string[];
-  /** Its temp folder, for as long as that exists. */
-  scratch?: string | undefined;
+  view?: ViewKind;
   grants?: Grants;
 
   status: Status;
@@ -83,14 +87,20 @@ export interface RunRecord {
   /** A writer's scope, in words. */
   scope?: string;
   files: FileChange[];
-  lines?: { added: number; removed: number };
-  worktree?: WorktreeState;
+  lines?: { added: number; removed: number } | undefined;
+  /** Set if it changed any file. */
+  landing?: LandingState | undefined;
+  supersededBy?: string;
+  /** What it did in its view that keeps its work from landing by itself. */
+  held?: "switched_branch" | "uncommitted_work" | undefined;
+  /** The changes that git would show and that do not land, or the first of them. */
+  dropped?: { files: { path: string; reason: DropReason }[]; count: number } | undefined;
   undone?: boolean;
   commands: Command[];
   /** How often it called each tool that our path gate does not cover. */
   outsideCalls: Record<string, number>;
   denied: DeniedAction[];
-  verify?: Verification;
+  verify?: Verification | undefined;
   /** Reasons to doubt the result. */
   warnings: string[];
   /** Where the run differed from what was asked. */
@@ -99,6 +109,24 @@ export interface RunRecord {
   /** The child's own words. */
   answer: string;
   report?: unknown;
+}
+
+/** Whether only someone's `land` may land its work. */
+export function isHeldBack({ task, held }: RunRecord): boolean {
+  return task.worktree === true || held !== undefined;
+}
+
+/** In format 1 only a worktree run had a landing state, and any other wrote straight to the repo. */
+export function migrate(stored: RunRecord): RunRecord {
+  if (stored.format === RUN_FORMAT) return stored;
+  const {
+    worktree,
+    scratch: _scratch,
+    ...record
+  } = stored as RunRecord & { worktree?: LandingState; scratch?: string };
+  const mayHaveChanges = record.files.length > 0 || isLive(record.status);
+  const inPlace = record.task.worktree || !mayHaveChanges ? undefined : record.undone ? "discarded" : "landed";
+  return { ...record, format: RUN_FORMAT, landing: worktree ?? inPlace };
 }
 
 export function saidNoShip({ report }: RunRecord): boolean {

@@ -1,19 +1,29 @@
 import { statSync } from "node:fs";
-import { Journal } from "../changes/journal.ts";
-import { Watcher } from "../changes/watcher.ts";
-import { recordChanges } from "../evidence/changes.ts";
+import { dirname } from "node:path";
+import { byPath, Journal } from "../changes/journal.ts";
+import { locate } from "../config/places.ts";
+import { trustedScripts } from "../gates/hooks.ts";
+import { PathGate } from "../gates/path-gate.ts";
+import { Scope } from "../gates/scope.ts";
 import { THIS_PROCESS } from "../os/owner.ts";
+import { entryUnder, parentOf } from "../os/paths.ts";
 import { messageOf } from "../text/plain.ts";
+import { mayClearWork } from "../views/git-state.ts";
+import { abandonedView, sweepViews } from "../views/leftovers.ts";
+import { sortChanges } from "../views/rules.ts";
+import { Tracker } from "../views/tracker.ts";
+import { Landings } from "./landings.ts";
 import { addressOf, isOrphan, NOBODY } from "./pending.ts";
-import type { RunRecord } from "./record.ts";
-import { endingOf } from "./record.ts";
-import { removeScratch } from "./scratch.ts";
+import { endingOf, type RunRecord } from "./record.ts";
 import { interrupted, isLive } from "./status.ts";
 import type { Store } from "./store.ts";
+import { describeWork, dropSpareObjects, landedBy, workOf } from "./work.ts";
 
-/** Closes the runs whose process died, and gives a message for each that could not be. */
+/** Closes the runs whose process died, clears up after them, and gives a message for each thing that it could not. */
 export async function recover(store: Store): Promise<string[]> {
   const problems: string[] = [];
+  const report = (what: string) => (error: unknown) => void problems.push(`${what}: ${messageOf(error)}`);
+  await Landings.recoverAll(store).catch(report("A landing or an undo that was cut short could not be put right"));
   for (const orphan of store.pending.all().filter(isOrphan)) {
     const mark = store.pending.handOver(orphan, THIS_PROCESS);
     if (!mark) continue;
@@ -24,9 +34,11 @@ export async function recover(store: Store): Promise<string[]> {
       else store.pending.remove(mark);
     } catch (error) {
       // The mark stays ours, so the next process tries again.
-      problems.push(`Run ${mark.id} could not be recovered: ${messageOf(error)}`);
+      report(`Run ${mark.id} could not be recovered`)(error);
     }
   }
+  const isAwaited = (id: string): boolean => store.readable([id]).some(({ status }) => isLive(status));
+  await sweepViews(store.stateDir, isAwaited).catch(report("The views of a dead process could not be removed"));
   return problems;
 }
 
@@ -35,12 +47,50 @@ async function close(record: RunRecord, store: Store): Promise<void> {
     (file) => statSync(store.fileOf(record.id, file), { throwIfNoEntry: false })?.mtimeMs ?? 0,
   );
   const journal = new Journal(store.dirOf(record.id));
-  await Watcher.recover(journal);
-  await recordChanges(record, journal, store);
-  await removeScratch(record).catch((error) => record.notes.push(`its temp folder remains: ${messageOf(error)}`));
+  const wasInCommand = record.commands.length > 0 && record.commands.at(-1)?.exit === undefined;
+  if (record.topLevel) journal.replace(landedBy(record.id, store).net());
+  else if (wasInCommand) {
+    await addLastCommand(record, store).catch((error) =>
+      record.warnings.push(`the changes of its last command are not recorded: ${messageOf(error)}`),
+    );
+  }
+  await describeWork(record, journal.net(), store);
+  await dropSpareObjects(record.id, store);
   store.save({
     ...record,
     ...endingOf(record, interrupted("died")),
     endedAt: Math.round(Math.max(record.startedAt ?? 0, ...lastSigns)),
   });
+}
+
+/** The work is stored after each tool call, and what a command had done by the crash is still in the view. */
+async function addLastCommand(record: RunRecord, store: Store): Promise<void> {
+  const { id, repo, grants } = record;
+  if (!grants || grants.scope.length === 0) return;
+  const view = abandonedView(store.stateDir, id, repo);
+  if (!view) throw new Error("no view of the run is left");
+  const { command, tree } = view;
+  const { objects, changes: stored } = workOf(id, store);
+  const scope = new Scope(grants.scope);
+  const opening = { at: command.openedAt, sealedAt: Infinity, baseline: undefined };
+  const tracker = new Tracker({ repo, tree, opening, scope, objects });
+  for (const change of stored) tracker.keep(change);
+  const { changes, outputs } = await tracker.read(false);
+
+  // The view may also hold the work of earlier runs, which is older than the command.
+  const isRecent = (path: string): boolean => {
+    const entry = entryUnder(tree.written, path);
+    return entry ? entry.ctimeMs >= command.startedAt : isRecent(parentOf(path));
+  };
+  const own = new Set(stored.map(({ path }) => path));
+  const read = changes.filter(({ path }) => own.has(path) || isRecent(path));
+  const readPaths = new Set(read.map(({ path }) => path));
+  // Without its mount, an overlay does not show what went with a folder that was made again.
+  const unseen = stored.filter(({ path, after }) => !after && !readPaths.has(path) && !entryUnder(tree.written, path));
+  const places = locate(repo, dirname(store.stateDir));
+  const gate = new PathGate({ places, scope, readPaths: [], fs: grants.policy.fs });
+  gate.protectedPlaces.push(...trustedScripts(grants.policy, repo));
+  const { kept } = await sortChanges({ changes: [...read, ...unseen].sort(byPath), outputs }, gate, objects);
+  new Journal(store.dirOf(id)).replace(kept);
+  if (mayClearWork(command.text)) record.held ??= "uncommitted_work";
 }

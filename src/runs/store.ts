@@ -7,7 +7,7 @@ import { makePrivateFolder, namesIn, replaceFile } from "../os/files.ts";
 import { entryAt } from "../os/paths.ts";
 import { literal } from "../text/plain.ts";
 import { markOf, Pending } from "./pending.ts";
-import type { RunRecord } from "./record.ts";
+import { migrate, RUN_FORMAT, type RunRecord } from "./record.ts";
 
 const TIME_DIGITS = 8;
 const RANDOM_DIGITS = 3;
@@ -18,6 +18,7 @@ const FILES = {
   record: "run.jsonl",
   transcript: "transcript.jsonl",
   patch: "changes.patch",
+  dropped: "dropped.patch",
   words: "answer.txt",
   verify: "verify.txt",
 };
@@ -53,10 +54,12 @@ export interface ListOptions {
 
 /** One folder a run, written only by the process that runs it, so that processes share the store without a lock. */
 export class Store {
+  readonly stateDir: string;
   readonly folder: string;
   readonly pending: Pending;
 
   constructor(stateDir: string) {
+    this.stateDir = stateDir;
     this.folder = join(stateDir, "runs");
     this.pending = new Pending(stateDir);
   }
@@ -91,7 +94,8 @@ export class Store {
   }
 
   read(id: string): RunRecord | undefined {
-    return RUN_ID.test(id) ? readLatestState<RunRecord>(this.fileOf(id, "record")) : undefined;
+    const record = RUN_ID.test(id) ? readLatestState<RunRecord>(this.fileOf(id, "record"), RUN_FORMAT) : undefined;
+    return record && migrate(record);
   }
 
   /** Those of the records that are still there and whole. */

@@ -5,10 +5,8 @@ import type { Workbench } from "../workbench.ts";
 
 /** A gated way to delete and rename, for a writer whose bash cannot. */
 export function fileMoves({ plan }: Job, { files }: Workbench): Addition | undefined {
-  const { tools, scope, policy } = plan;
-  const onlyFolders = scope.entries.every(({ glob, kind }) => !glob && kind === "folder");
-  const bashCan =
-    tools.includes("bash") && (onlyFolders || !policy.shell.sandbox) && policy.permissions.only.length === 0;
+  const { tools, policy } = plan;
+  const bashCan = tools.includes("bash") && policy.permissions.only.length === 0;
   if (!tools.includes("write") || bashCan) return undefined;
   return {
     tools: [

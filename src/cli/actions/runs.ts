@@ -17,6 +17,7 @@ import { type Listing, RUN_ID, type Store } from "../../runs/store.ts";
 import { readTranscript, type Step } from "../../runs/transcript.ts";
 import { count } from "../../text/figures.ts";
 import { plain } from "../../text/plain.ts";
+import { Pool } from "../../views/copy/pool.ts";
 import { inShellTerms, type JsonFlag, print } from "../output.ts";
 
 interface Selection extends JsonFlag {
@@ -111,11 +112,13 @@ export async function prune(flags: JsonFlag & { maxAgeDays?: number; maxSizeMb?:
     max_age_days: flags.maxAgeDays ?? history.max_age_days,
     max_size_mb: flags.maxSizeMb ?? history.max_size_mb,
   });
+  const copies = await new Pool(store.stateDir).trim(0);
+  const freed = copies > 0 ? ` Removed ${copies} idle ${copies === 1 ? "copy" : "copies"} of repos.` : "";
   const kept = pruned.kept.length > 0 ? ` Kept, as their work has not landed: ${pruned.kept.join(", ")}.` : "";
   print(
     flags,
     pruned,
-    () => `Removed ${count(pruned.removed.length, "run")} (${(pruned.bytes / 2 ** 20).toFixed(1)} MB).${kept}`,
+    () => `Removed ${count(pruned.removed.length, "run")} (${(pruned.bytes / 2 ** 20).toFixed(1)} MB).${freed}${kept}`,
   );
 }
 

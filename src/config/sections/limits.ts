@@ -11,7 +11,8 @@ export const limits = section({
   idle_s: seconds.describe("Silence from the model before the run is stopped. A quiet command is not silence."),
   max_turns: z.int().positive().describe("Model requests in one run."),
   ...spendShape,
-  verify_rounds: z.int().min(0).max(20).describe("Chances to repair after `verify` fails."),
+  verify_rounds: z.int().min(0).max(20).describe("Chances to repair after `verify` fails or the work conflicts."),
   verify_timeout_s: seconds.describe("Time for one run of `verify`."),
   ask_timeout_s: seconds.describe("How long `ask_parent` waits for an answer."),
+  disk_mb: z.number().positive().describe("What a run's commands may write in its view, temp folder and caches."),
 }).describe("When a run is stopped.");

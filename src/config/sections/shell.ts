@@ -31,10 +31,12 @@ const host = z
   });
 
 export const shell = section({
-  sandbox: yesOrNo.describe("`off` runs bash unconfined; changes outside the scope are then reported."),
+  sandbox: yesOrNo.describe("`off` runs bash unconfined, in a copy of the repo."),
   network: listOf(host).describe("Hosts that bash may reach. `localhost:<port>` opens one local service."),
   listen: yesOrNo.describe("macOS: lets bash listen on ports, on every interface, and reach every local service."),
   unix_sockets: yesOrNo.describe("Lets bash use Unix sockets, including those of Docker and other local daemons."),
-  writable: words.describe("More paths that bash may write, from the repo's root. Undo does not cover them."),
+  writable: words.describe(
+    "Paths where what bash writes lasts, from the repo's root. Neither the check nor undo covers them.",
+  ),
   env: words.describe("More environment variables to pass to bash."),
 }).describe("The sandbox around bash.");

@@ -10,6 +10,8 @@ import { commandsIn, type ShellCommand, UNKNOWN } from "./commands.ts";
 export interface Where {
   cwd: string;
   root: string;
+  /** Where a path leads in the child's view, if it has one. */
+  real?(path: string): string;
 }
 
 /** One thing that a call acts on. A restriction applies if it `may` match; an exception only if it `must`. */
@@ -90,9 +92,10 @@ function hasOperands(args: string[], operands: string[]): boolean {
   return found >= operands.length;
 }
 
-function pathSubject(given: string, { cwd, root }: Where, searchesBelow: boolean): Subject {
+function pathSubject(given: string, where: Where, searchesBelow: boolean): Subject {
+  const { cwd, root } = where;
   const written = absolute(given.startsWith("file://") ? fileURLToPath(given) : given, cwd);
-  const real = realPath(written);
+  const real = where.real?.(written) ?? realPath(written);
   // pi tries other spaces, accents and apostrophes when a name does not exist as written.
   const loose = (path: string): string =>
     folded(path)

@@ -1,4 +1,3 @@
-import { join } from "node:path";
 import { minimatch } from "minimatch";
 import { searchPath } from "../../os/programs.ts";
 
@@ -9,30 +8,22 @@ const HARMLESS = new RegExp(
     "CC|CXX|(C|CXX|CPP|LD)FLAGS|(LD_|DYLD_)?LIBRARY_PATH|CPATH|PKG_CONFIG_PATH|CMAKE_PREFIX_PATH|SDKROOT|DEVELOPER_DIR",
     "NODE_(ENV|PATH|EXTRA_CA_CERTS)|NVM_(DIR|BIN)|(VOLTA|PNPM|COREPACK)_HOME|BUN_INSTALL|PLAYWRIGHT_BROWSERS_PATH",
     "VIRTUAL_ENV|PYTHON(PATH|HOME)|PYENV_(ROOT|VERSION)|CONDA_(PREFIX|DEFAULT_ENV)",
-    "(CARGO|RUSTUP)_HOME|RUSTUP_TOOLCHAIN|RUSTFLAGS|GO(PATH|ROOT|MODCACHE|FLAGS|TOOLCHAIN)",
+    "(CARGO|RUSTUP)_HOME|RUSTUP_TOOLCHAIN|RUSTFLAGS|GO(PATH|ROOT|CACHE|MODCACHE|FLAGS|TOOLCHAIN)",
     "(JAVA|MAVEN|GRADLE_USER|ANDROID|GEM)_HOME|GEM_PATH|RBENV_(ROOT|VERSION)|DOTNET_ROOT|(ASDF|MISE)_DATA_DIR",
     "SSL_CERT_(FILE|DIR)|NIX_(CFLAGS_COMPILE|LDFLAGS|PROFILES|SSL_CERT_FILE)|HOMEBREW_PREFIX",
   ].join("|")})$`,
 );
 
 /** `passed` holds names or globs from `shell.env`. */
-export function shellEnvironment(agentDir: string, temp: string, passed: readonly string[]): Record<string, string> {
+export function shellEnvironment(agentDir: string, passed: readonly string[]): Record<string, string> {
   const wanted = (test: (name: string) => boolean): Record<string, string> =>
     Object.fromEntries(
       Object.entries(process.env).flatMap(([name, value = ""]) => (test(name) ? [[name, value]] : [])),
     );
   return {
     ...wanted((name) => HARMLESS.test(name)),
-    // These caches normally live in the home folder or beside the source, where bash may not write.
-    npm_config_cache: join(temp, "npm"),
     npm_config_update_notifier: "false",
-    GOCACHE: join(temp, "go"),
-    CCACHE_DIR: join(temp, "ccache"),
-    PYTHONDONTWRITEBYTECODE: "1",
-    COVERAGE_FILE: join(temp, "coverage"),
-    GIT_OPTIONAL_LOCKS: "0",
     ...wanted((name) => passed.some((pattern) => minimatch(name, pattern))),
     PATH: searchPath(agentDir),
-    TMPDIR: temp,
   };
 }

@@ -1,4 +1,5 @@
 import { basename } from "node:path";
+import { isWithin } from "../../os/paths.ts";
 import type { Exit } from "../../os/process.ts";
 import { literal, oneLine, plain } from "../../text/plain.ts";
 
@@ -55,7 +56,16 @@ const KINDS: Kind[] = [
     pattern:
       /Read-only file system|EROFS|resource busy|EBUSY|: Operation not permitted$|EPERM: operation|ENOENT: .*, mkdir /,
     always: /: (Read-only file system|Device or resource busy|Operation not permitted)$/,
-    advice: "the sandbox refused a write; `allowed_paths` opens source files, and `shell.writable` other folders",
+    advice: "the sandbox refused a write outside the repo, or to a secret; `shell.writable` opens other folders",
+  },
+  {
+    pattern: /Invalid cross-device link|EXDEV/i,
+    advice:
+      "an overlay cannot rename a folder that was there before, though `mv` works; `view: copy` has no such limit",
+  },
+  {
+    pattern: /Value too large for defined data type|EOVERFLOW/,
+    advice: "an overlay cannot change a file of another owner or group; `view: copy` can",
   },
   {
     pattern:
@@ -72,8 +82,7 @@ const KINDS: Kind[] = [
 export function findObstacles(
   output: string,
   exit: Exit,
-  hidden: readonly string[],
-  writable: readonly string[] = [],
+  { hidden, repo, copy }: { hidden: readonly string[]; repo?: string; copy?: string },
 ): Obstacle[] {
   const unclaimed = new Set(
     plain(output)
@@ -88,17 +97,19 @@ export function findObstacles(
   };
 
   const names = [...new Set(hidden.map((path) => basename(path)))];
+  const isMissing = (line: string): boolean => exit !== 0 && /No such file|ENOENT|not found|Cannot find/.test(line);
+  // A copy of the repo does not have its secrets at all.
+  const leftOut = hidden.flatMap((path) => (repo && isWithin(path, repo) ? basename(path) : []));
   claim(
-    (line) => /Permission denied|EACCES|not permitted/.test(line) && names.some((name) => line.includes(name)),
+    (line) =>
+      (/Permission denied|EACCES|not permitted/.test(line) && names.some((name) => line.includes(name))) ||
+      (isMissing(line) && leftOut.some((name) => line.includes(name))),
     "the sandbox hides secrets; `fs.allow_secrets: [<file>]` reveals one",
   );
-  const namesWritable = (line: string): boolean => {
-    const named = line.match(/(?<=['‘"])[^'‘’"]+(?=['’"])/g) ?? [];
-    return named.some((name) => writable.some((path) => `/${path}`.endsWith(`/${name.replace(/^\.\/|\/$/g, "")}`)));
-  };
   claim(
-    (line) => /read-only file system|resource busy/i.test(line) && namesWritable(line),
-    "this path is writable but cannot be removed or replaced; `rm -rf` empties it, and `allowed_paths` opens its parent",
+    (line) =>
+      repo !== undefined && line.includes(`${repo}/`) && (isMissing(line) || /read-only|not permitted/i.test(line)),
+    `commands run in a copy at ${copy}, and the real tree is hidden; use relative paths, and rebuild what names the real one`,
   );
   for (const { pattern, always, advice } of KINDS) {
     claim((line) => (exit === 0 ? (always?.test(line) ?? false) : pattern.test(line)), advice);

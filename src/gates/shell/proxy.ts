@@ -5,31 +5,32 @@ import type { Places } from "../../config/places.ts";
 import { makePrivateFolder, replaceFile } from "../../os/files.ts";
 import { pinProgram, requireProgram } from "../../os/programs.ts";
 import { shellWord } from "../../text/plain.ts";
-import { libraryTurns } from "./library.ts";
+import { libraryTurns, withLibrary } from "./library.ts";
 
-/** Each command brings its own lists, so the shared configuration allows nothing. */
+/** Each run brings its own lists, so the shared configuration allows nothing. */
 export const CLOSED: SandboxRuntimeConfig = {
   network: { allowedDomains: [], deniedDomains: [] },
   filesystem: { denyRead: [], allowWrite: [], denyWrite: [] },
 };
-/** Where the library makes the proxy listen inside a Linux sandbox. */
-const INNER_PROXY_PORT = 3128;
 
+const LOOPBACK = "localhost,127.0.0.1,::1";
 /**
  * The library exempts private addresses from the proxy, though the sandbox has no other way to them. Node heeds the
  * proxy only when asked.
  */
-export const PROXY_EXPORTS = "export {NO_PROXY,no_proxy}=localhost,127.0.0.1,::1 NODE_USE_ENV_PROXY=1; ";
+export const PROXY_ENV = { NO_PROXY: LOOPBACK, no_proxy: LOOPBACK, NODE_USE_ENV_PROXY: "1" };
 
-let commands = 0;
+let grants = 0;
 let stopProxy: (() => Promise<void>) | undefined;
 
-/** One command's way out of the sandbox. */
-export interface Passage extends Disposable {
-  commandId: string;
-  proxyAuthToken?: string | undefined;
-  httpSocketPath?: string | undefined;
-  socksSocketPath?: string | undefined;
+/** One run's way out of the sandbox. */
+export interface ProxyGrant extends Disposable {
+  id: string;
+  /** On Linux, where the proxy listens. */
+  httpSocket: string | undefined;
+  socksSocket: string | undefined;
+  /** What points programs at the proxy, once it is relayed to these ports. */
+  variables(httpPort: number, socksPort: number, javaOptions: string | undefined): Promise<Record<string, string>>;
 }
 
 export function localPorts(hosts: string[]): number[] {
@@ -37,44 +38,50 @@ export function localPorts(hosts: string[]): number[] {
   return [...new Set(ports.map(Number))];
 }
 
-/**
- * Once started, the proxy runs until no command does: its bridge process would keep ours from exiting. Commands with no
- * network count too, because stopping it closes the files in which the library passes long lists of mounts.
- */
-export function countCommand(): Disposable {
-  commands++;
-  const stopIfIdle = async (): Promise<void> => {
-    if (commands > 0) return;
-    const stop = stopProxy;
-    stopProxy = undefined;
-    await stop?.();
-  };
-  return {
-    [Symbol.dispose](): void {
-      commands--;
-      libraryTurns.add(stopIfIdle).catch(() => {});
-    },
-  };
+/** The proxy runs until no run has a grant: its bridge process would keep ours from exiting. */
+export function openProxy(hosts: string[], places: Places): Promise<ProxyGrant> {
+  return withLibrary(places.stateDir, async () => {
+    const { SandboxManager: manager } = await import("@anthropic-ai/sandbox-runtime");
+    if (!stopProxy) {
+      const config = process.platform === "linux" ? { ...CLOSED, ...linuxPrograms(places) } : CLOSED;
+      await manager.initialize(config).finally(dropSignalHandlers);
+      stopProxy = () => manager.reset();
+    }
+    const id = randomBytes(16).toString("base64url");
+    const allowedDomains = [...hosts, ...localPorts(hosts).map((port) => `localhost:${port}`)];
+    manager.registerCommandNetworkLists(id, { allowedDomains });
+    grants++;
+    return {
+      id,
+      httpSocket: manager.getLinuxHttpSocketPath(),
+      socksSocket: manager.getLinuxSocksSocketPath(),
+      async variables(httpPort, socksPort, javaOptions) {
+        const utils = await import("@anthropic-ai/sandbox-runtime/dist/sandbox/sandbox-utils.js");
+        const java = await import("@anthropic-ai/sandbox-runtime/dist/sandbox/java-proxy-agent.js");
+        const [token, user] = [manager.getProxyAuthToken(), utils.encodeSandboxedCommand(id)];
+        const settings = utils.generateProxyEnvVars(httpPort, socksPort, undefined, token, true, user);
+        // A JVM ignores the proxy's variables; this agent turns them into its settings.
+        const agentJarPath = (await java.getJavaProxyAgentJarPathAsync()) ?? undefined;
+        const JAVA_TOOL_OPTIONS = java.buildJavaToolOptions({ agentJarPath, inherited: javaOptions });
+        return {
+          ...Object.fromEntries(settings.map((setting) => setting.split(/=(.*)/s, 2))),
+          ...(JAVA_TOOL_OPTIONS && { JAVA_TOOL_OPTIONS }),
+        };
+      },
+      [Symbol.dispose]() {
+        manager.unregisterCommandNetworkLists(id);
+        grants--;
+        libraryTurns.add(stopIfIdle).catch(() => {});
+      },
+    };
+  });
 }
 
-/** For a counted command, in its turn with the library. */
-export async function openPassage(hosts: string[], places: Places): Promise<Passage> {
-  const { SandboxManager: manager } = await import("@anthropic-ai/sandbox-runtime");
-  if (!stopProxy) {
-    const config = process.platform === "linux" ? { ...CLOSED, ...linuxPrograms(places) } : CLOSED;
-    await manager.initialize(config).finally(dropSignalHandlers);
-    stopProxy = () => manager.reset();
-  }
-  const commandId = randomBytes(16).toString("base64url");
-  const allowedDomains = [...hosts, ...localPorts(hosts).map((port) => `localhost:${port}`)];
-  manager.registerCommandNetworkLists(commandId, { allowedDomains });
-  return {
-    commandId,
-    proxyAuthToken: manager.getProxyAuthToken(),
-    httpSocketPath: manager.getLinuxHttpSocketPath(),
-    socksSocketPath: manager.getLinuxSocksSocketPath(),
-    [Symbol.dispose]: () => manager.unregisterCommandNetworkLists(commandId),
-  };
+async function stopIfIdle(): Promise<void> {
+  if (grants > 0) return;
+  const stop = stopProxy;
+  stopProxy = undefined;
+  await stop?.();
 }
 
 /** The library listens for these signals, which would stop them from ending the process. */
@@ -98,22 +105,4 @@ function linuxPrograms({ stateDir, agentDir }: Places): Partial<SandboxRuntimeCo
     bwrapPath: requireProgram("bwrap", agentDir),
     ripgrep: { command: requireProgram("rg", agentDir) },
   };
-}
-
-/** A Linux sandbox has a loopback of its own. This script forwards each listed port from there through the proxy. */
-export function forwardingScript(listed: number[], socat: string): string {
-  // A command may not listen on a lower port, and would wait for it in vain.
-  const ports = listed.filter((port) => port >= 1024);
-  if (ports.length === 0) return "";
-  // Takes `user:token` out of the proxy's URL and decodes it.
-  const readCredentials = String.raw`printf -v _auth %b "$(sed 's|^http://||; s|@.*||; s|%|\\x|g' <<<"$HTTP_PROXY")"`;
-  const forward = (port: number): string => {
-    const proxy = `PROXY:127.0.0.1:localhost:${port},proxyport=${INNER_PROXY_PORT},proxyauth=$_auth`;
-    return `(${shellWord(socat)} TCP4-LISTEN:${port},fork,reuseaddr "${proxy}" &>/dev/null &)`;
-  };
-  const awaitListener = (port: number): string => {
-    const hex = port.toString(16).toUpperCase().padStart(4, "0");
-    return `for _ in {1..200}; do grep -q ':${hex} 0*:0000 0A' /proc/net/tcp && break; sleep 0.01; done`;
-  };
-  return `${[readCredentials, ...ports.map(forward), ...ports.map(awaitListener)].join("; ")}; `;
 }

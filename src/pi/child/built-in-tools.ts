@@ -1,5 +1,4 @@
 import { isUtf8 } from "node:buffer";
-import { stat } from "node:fs/promises";
 import { buffer } from "node:stream/consumers";
 import type { ToolDefinition } from "@earendil-works/pi-coding-agent";
 import type { BuiltInTool } from "../../config/tool-names.ts";
@@ -16,7 +15,7 @@ export const BUILT_IN: Record<BuiltInTool, (spec: ToolSpec, sdk: Sdk) => ToolDef
   read,
   grep: (spec, sdk) =>
     inFolder(spec, sdk.createGrepToolDefinition(spec.cwd) as ToolDefinition, async (path, [, query, signal]) =>
-      grep(requireProgram("rg", spec.places.agentDir), spec.files.gate, path, query as GrepQuery, signal),
+      grep(requireProgram("rg", spec.places.agentDir), spec.files, path, query as GrepQuery, signal),
     ),
   find,
   ls,
@@ -24,7 +23,7 @@ export const BUILT_IN: Record<BuiltInTool, (spec: ToolSpec, sdk: Sdk) => ToolDef
   write: ({ cwd, files }, sdk) =>
     inTurn(
       sdk.createWriteToolDefinition(cwd, {
-        operations: { async mkdir() {}, writeFile: (path, text) => files.write(path, text, true) },
+        operations: { async mkdir() {}, writeFile: (path, text) => files.write(path, text) },
       }),
     ),
   bash,
@@ -32,7 +31,7 @@ export const BUILT_IN: Record<BuiltInTool, (spec: ToolSpec, sdk: Sdk) => ToolDef
 
 type Execution = Parameters<ToolDefinition["execute"]>;
 
-/** One at a time, so that each change is journalled against the state that it really met. */
+/** One at a time, so that each change starts from the one before. */
 function inTurn(tool: object): ToolDefinition {
   return { ...(tool as ToolDefinition), executionMode: "sequential" };
 }
@@ -46,7 +45,7 @@ function read({ cwd, files }: ToolSpec, sdk: Sdk): ToolDefinition {
       },
       detectImageMimeType: async (path) =>
         Buffer.isBuffer(content) && !isUtf8(content)
-          ? sdk.detectSupportedImageMimeTypeFromFile(await files.find(path))
+          ? sdk.detectSupportedImageMimeTypeFromFile(files.gate.actual(await files.find(path)))
           : undefined,
       readFile: async () => (Buffer.isBuffer(content) ? content : buffer(content)),
       async *createReadStream() {
@@ -69,7 +68,7 @@ function edit({ cwd, files }: ToolSpec, sdk: Sdk): ToolDefinition {
         (error) => (error instanceof Denial ? undefined : Promise.reject(error)),
       ),
     readFile: (path: string) => files.readToEdit(path),
-    writeFile: (path: string, text: string) => files.write(path, text, false),
+    writeFile: (path: string, text: string) => files.write(path, text),
   };
   return inTurn(sdk.createEditToolDefinition(cwd, { operations }));
 }
@@ -95,6 +94,12 @@ async function executeAt(tool: ToolDefinition, path: string, [id, args, ...rest]
 }
 
 function ls(spec: ToolSpec, sdk: Sdk): ToolDefinition {
+  const { gate } = spec.files;
+  const stat = (path: string): { isDirectory(): boolean } => {
+    const entry = gate.entryAt(gate.real(path));
+    if (!entry) throw new Error(`Path not found: ${gate.show(path)}`);
+    return entry;
+  };
   const operations = { exists: () => true, stat, readdir: (path: string) => spec.files.list(path) };
   const tool = sdk.createLsToolDefinition(spec.cwd, { operations }) as ToolDefinition;
   return inFolder(spec, tool, (path, execution) => executeAt(tool, path, execution));
@@ -103,7 +108,7 @@ function ls(spec: ToolSpec, sdk: Sdk): ToolDefinition {
 function find(spec: ToolSpec, sdk: Sdk): ToolDefinition {
   const { files, places, signal } = spec;
   const glob = async (pattern: string, folder: string, { limit }: { limit: number }): Promise<string[]> =>
-    findPaths(requireProgram("fd", places.agentDir), files.gate, await files.find(folder), pattern, limit, signal);
+    findPaths(requireProgram("fd", places.agentDir), files, await files.find(folder), pattern, limit, signal);
   const tool = sdk.createFindToolDefinition(spec.cwd, { operations: { exists: () => true, glob } }) as ToolDefinition;
   return inFolder(spec, tool, (path, execution) => executeAt(tool, path, execution));
 }
@@ -113,7 +118,12 @@ function bash({ cwd, files, runCommand }: ToolSpec, sdk: Sdk): ToolDefinition {
     exposeSessionEnvironment: false,
     operations: {
       async exec(command, _cwd, { onData, signal, timeout }) {
-        const { exit, obstacles, envAdvice } = await runCommand(command, {
+        const {
+          exit,
+          obstacles,
+          envAdvice,
+          notices = [],
+        } = await runCommand(command, {
           signal,
           timeoutS: timeout,
           onOutput: onData,
@@ -121,6 +131,7 @@ function bash({ cwd, files, runCommand }: ToolSpec, sdk: Sdk): ToolDefinition {
         const advice = new Set([...obstacles.map((obstacle) => obstacle.advice), ...(envAdvice ? [envAdvice] : [])]);
         for (const line of advice)
           onData(Buffer.from(`\n[Note: ${line}. Only the parent or the user can change that.]`));
+        for (const notice of notices) onData(Buffer.from(`\n[Note: ${notice}]`));
         // These are the errors by which pi's tool knows the two cases.
         if (typeof exit !== "number") throw new Error(exit === "timeout" ? `timeout:${timeout}` : "aborted");
         return { exitCode: exit };

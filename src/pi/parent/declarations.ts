@@ -84,7 +84,7 @@ export const DELEGATE: Declaration = {
             after: strings("Ids to wait for; it gets their results"),
             model: string("cheap, balanced, capable or provider/id"),
             output: { type: "object", description: "JSON Schema of its report" },
-            worktree: flag("Work in a copy, to land later"),
+            worktree: flag("Hold its work until you land it"),
             fork: flag("Give it this conversation"),
           },
         },

@@ -32,7 +32,7 @@ import { seekTrust } from "./consent.ts";
 import { control } from "./control.ts";
 import { type DelegateArgs, FLAVOUR_FLAG, type RunsArgs, USER_VARIABLE } from "./declarations.ts";
 import { Outbox } from "./outbox.ts";
-import { noteOwnWrites, spentBy } from "./session-facts.ts";
+import { spentBy } from "./session-facts.ts";
 import { openSessions, SessionHost } from "./session-host.ts";
 import { showProgress, untilEndedOrStuck } from "./waiting.ts";
 
@@ -84,7 +84,6 @@ export class Parent {
     this.outbox = new Outbox(api, ctx, this.engine);
     this.flavour = api.getFlag(FLAVOUR_FLAG) as string | undefined;
     this.#widget = ctx.mode === "tui" ? new BackgroundWidget(ctx.ui, modules.tui, this.engine) : undefined;
-    noteOwnWrites(api, ctx.cwd, this.engine);
   }
 
   project(): Project {

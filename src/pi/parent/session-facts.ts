@@ -1,6 +1,4 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { Engine } from "../../dispatch/engine.ts";
-import { absolute, realOrSame } from "../../os/paths.ts";
 import { type Spend, spendOf } from "../../runs/usage.ts";
 import type { Sdk } from "../modules.ts";
 import { USAGE_KIND } from "./ledger.ts";
@@ -34,20 +32,4 @@ export function spentBy({ sessionManager }: ExtensionContext): Spend {
 export function skillFiles(api: ExtensionAPI): Map<string, string> {
   const skills = api.getCommands().filter(({ source }) => source === "skill");
   return new Map(skills.map(({ name, sourceInfo }) => [name.replace(/^skill:/, ""), sourceInfo.path]));
-}
-
-/** So that what the parent saves beside a child's command is not taken for the child's. */
-export function noteOwnWrites(api: ExtensionAPI, cwd: string, { live, parentWrites }: Engine): void {
-  const writing = new Map<string, string>();
-  api.on("tool_execution_start", ({ toolCallId, toolName, args }) => {
-    if (live.size === 0 || !["edit", "write"].includes(toolName) || typeof args?.path !== "string") return;
-    const path = realOrSame(absolute(args.path, cwd));
-    writing.set(toolCallId, path);
-    parentWrites.set(path, Infinity);
-  });
-  api.on("tool_execution_end", ({ toolCallId, isError }) => {
-    const path = writing.get(toolCallId);
-    if (path) parentWrites.set(path, isError ? 0 : Date.now());
-    writing.delete(toolCallId);
-  });
 }

@@ -139,7 +139,7 @@ export class RunBrowser implements Component {
     const first = Math.max(0, Math.min(this.#selected - (this.#height() >> 1), this.#records.length - this.#height()));
     const rows = this.#records.slice(first, first + this.#height()).map((record) => {
       const state =
-        record.worktree === "unlanded"
+        record.landing === "unlanded"
           ? "unlanded: "
           : record.undone
             ? "undone: "
@@ -229,8 +229,8 @@ export class RunBrowser implements Component {
       ];
     }
     if (isLive(record.status) || record.files.length === 0) return [];
-    const isAside = record.worktree !== undefined && record.worktree !== "landed";
-    const canUndo = isAside ? record.worktree === "unlanded" : !record.undone;
+    const isAside = record.landing !== undefined && record.landing !== "landed";
+    const canUndo = isAside ? record.landing === "unlanded" : !record.undone;
     return [
       ...(isAside ? [confirmed("l", "land", () => landRun(engine, record.id))] : []),
       ...(canUndo ? [confirmed("u", isAside ? "discard" : "undo", () => undoRun(engine, record.id))] : []),

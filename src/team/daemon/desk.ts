@@ -12,6 +12,7 @@ import { literal } from "../../text/plain.ts";
 import type { Chat } from "../channels/telegram.ts";
 import { reachOfAgent, reachOfOutsider } from "../peers.ts";
 import { chatKey, type Entry, type Request } from "./inbox.ts";
+import { settleForSender } from "./settle.ts";
 import { replies, type Station } from "./station.ts";
 import { startTurn } from "./turn.ts";
 
@@ -61,6 +62,7 @@ export class Desk {
   async #dealWith(entry: Entry): Promise<Entry[]> {
     const { bot, inbox, log } = this.#station;
     if (entry.kind === "request") return this.#answer(entry);
+    if (entry.kind === "settle") return replies(entry.chat, await settleForSender(this.#station, entry));
     if (entry.kind === "reset") {
       for (const agent of entry.agents) rmSync(inbox.transcript(entry.chat, agent), { force: true });
     } else {
@@ -112,14 +114,19 @@ export class Desk {
 
   /** The answer goes to whoever asked. What was observed goes to the chat, in a message of its own. */
   #outcome(request: Request, record: RunRecord, store: Store): Entry[] {
-    const { bot, log, conceal } = this.#station;
+    const { bot, log, conceal, inbox } = this.#station;
     const { chat, agent, askers } = request;
     const observed = factsOf(record, store);
     const facts = factsIn(observed).map(({ label, text }) => ({ label, line: `${label}: ${text}` }));
     for (const line of [statusLine(observed), ...facts.map(({ line }) => line)]) log(line, agent);
 
-    const shown = ["cause", "denied", ...(record.files.length > 0 ? ["changed"] : [])];
+    const shown = ["cause", "denied", "dropped", ...(record.files.length > 0 ? ["changed"] : [])];
     const lines = facts.filter(({ label }) => shown.includes(label)).map(({ line }) => line);
+    if (record.landing === "unlanded") {
+      const others = inbox.unlanded.filter(({ run }) => run !== record.id);
+      inbox.unlanded = [...others, { run: record.id, chat: chatKey(chat), senderId: request.sender.id }];
+      lines.push("These changes are not in the repo. Send /land to apply them, or /discard.");
+    }
     const evidence = lines.length > 0 ? replies(chat, conceal([statusLine(observed), ...lines].join("\n"))) : [];
     // Words that a guardrail or a check has rejected stay in the record.
     const text = record.status === "done" || record.status === "limit" ? conceal(wordsOf(record)) : "";

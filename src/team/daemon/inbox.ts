@@ -31,6 +31,8 @@ export type Entry =
   | Request
   /** Text that is ready for the chat, and fits one message. */
   | { kind: "reply"; chat: Chat; text: string }
+  /** Lands or discards the work of a run that this sender started here: their latest, unless they name one. */
+  | { kind: "settle"; chat: Chat; action: "land" | "discard"; senderId: string; run: string | undefined }
   /** Starts these agents' conversations afresh. */
   | { kind: "reset"; chat: Chat; agents: string[] };
 
@@ -40,6 +42,14 @@ interface InboxFile {
   /** The latest batch of updates, which Telegram sends again if we died before confirming it. */
   seen: number[];
   entries: Entry[];
+  /** The runs that left unlanded work, oldest first, each with who may land it. */
+  unlanded?: Unlanded[];
+}
+
+export interface Unlanded {
+  run: string;
+  chat: string;
+  senderId: string;
 }
 
 export const chatKey = ({ id, thread }: Chat): string => (thread === undefined ? `${id}` : `${id}.${thread}`);
@@ -65,6 +75,14 @@ export class Inbox implements Disposable {
 
   get entries(): readonly Entry[] {
     return this.#state.entries;
+  }
+
+  get unlanded(): readonly Unlanded[] {
+    return this.#state.unlanded ?? [];
+  }
+
+  set unlanded(runs: readonly Unlanded[]) {
+    this.#save({ unlanded: [...runs] });
   }
 
   hasSeen(update: number): boolean {

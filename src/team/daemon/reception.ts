@@ -42,7 +42,7 @@ export class Reception {
     const limits = reach.get(agent);
     if (!limits) return ignore("no peer group admits it");
 
-    const command = message.isForwarded ? undefined : text.match(/^\/(start|help|new|stop)(\s|$)/)?.[1];
+    const command = message.isForwarded ? undefined : text.match(/^\/(start|help|new|stop|land|discard)(\s|$)/)?.[1];
     if (command === "stop" && this.#stop(chat, sender.id)) return [];
     const hops = this.#hopsOf(message, limits);
     if (hops > limits.hops) return ignore(`bots have sent ${limits.hops} messages in a row (max_hops)`);
@@ -55,6 +55,8 @@ export class Reception {
     }
 
     if (command === "stop") return replies(chat, "Nothing of yours is running.");
+    if (command === "land" || command === "discard")
+      return [{ kind: "settle", chat, action: command, senderId: sender.id, run: text.split(/\s+/)[1] }];
     if (command === "new")
       return [{ kind: "reset", chat, agents: [...reach.keys()] }, ...replies(chat, "The conversation starts afresh.")];
     if (command) return replies(chat, help(reach, agent, project));
@@ -92,5 +94,6 @@ function help(reach: Reach, usual: string, { discovery }: Project): string {
     `Messages go to ${usual}, unless they start with another agent's name.`,
     ...agents,
     "/stop ends the work on your message. /new starts the conversation afresh.",
+    "/land applies work of yours that did not land by itself, and /discard gives it up.",
   ].join("\n");
 }

@@ -1,12 +1,9 @@
-import { join } from "node:path";
 import { agentKey } from "../../cards/schema.ts";
-import { Journal } from "../../changes/journal.ts";
 import type { Addition } from "../../child/kit.ts";
 import type { Workbench } from "../../child/workbench.ts";
 import { isBuiltIn } from "../../config/tool-names.ts";
 import type { Job } from "../../dispatch/life.ts";
 import type { Workspace } from "../../gates/path-gate.ts";
-import { makePrivateFolder } from "../../os/files.ts";
 import { orBlocked } from "../../runs/status.ts";
 import { some } from "../../text/figures.ts";
 import { literal, messageOf } from "../../text/plain.ts";
@@ -20,12 +17,10 @@ const MAX_NOTED_FILES = 20;
 
 type Granted = Workspace & { agent: string };
 
-export async function openWorkspaces(job: Job, { gate, files }: Workbench): Promise<Addition> {
-  const { run, plan, call } = job;
+export async function openWorkspaces(job: Job, { gate }: Workbench): Promise<Addition> {
+  const { run, plan } = job;
   const [own, ...others] = orBlocked("invalid_workspace", () => prepareAll(job));
-  const journalFolder = join(call.engine.store.dirOf(run.record.id), "workspace");
-  makePrivateFolder(journalFolder);
-  files.openWorkspaces([own, ...others], new Journal(journalFolder));
+  for (const workspace of [own, ...others]) gate.openWorkspace(workspace);
 
   const identity = await identityOf(own.path, gate, (text) => run.note(text));
   const watched = await Promise.all(

@@ -34,7 +34,7 @@ export function findWorkflow(wanted: string, project: Project, { from, chosen }:
     ...(places.projectTrusted ? [places.repo] : []),
     ...(chosen ? [dirname(chosen)] : []),
   ];
-  const secrets = new Secrets(places, [places.repo], resolvePolicy(settings.defaults, trust, places.repo).policy.fs);
+  const secrets = new Secrets(places, resolvePolicy(settings.defaults, trust, places.repo).policy.fs);
   const starts = from ? [dirname(from.path), places.cwd, places.repo] : [places.cwd];
   const paths = (named ? [named.path] : starts.map((start) => absolute(wanted, start))).map(realOrSame);
   // Judged before its existence, so that the answer tells nothing of other places.

@@ -103,7 +103,7 @@ const work = {
   verify: parsed(CommandTemplate).describe("A command that must pass. Each `{{ }}` becomes one quoted word."),
   model: name.describe("A class or a model, instead of the agent's."),
   output: jsonSchema.describe("JSON Schema of its report, which is then its output."),
-  worktree: yesOrNo.describe("Work in a private copy of the repo."),
+  worktree: yesOrNo.describe("Hold its work until someone lands it."),
   fork: yesOrNo.describe("Start from the parent's conversation. Needs trust in a project's file."),
   evidence: words.describe("Nodes whose observed results and diffs it is given. By default, predecessors that wrote."),
   guardrails: guardrails.describe("Replaces the agent's list."),

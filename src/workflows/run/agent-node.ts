@@ -39,7 +39,7 @@ export function evidenceFor({ evidence }: Pick<Seat, "evidence">, { members, sco
   const rounds = (evidence ?? from).map((id) => scope.runsOf(id));
   const latest = new Set(evidence && rounds.flatMap((round) => round.at(-1) ?? []));
   const records = members.read([...new Set(rounds.flat(2))]);
-  return records.filter(({ id, files, worktree }) => worktree !== "superseded" && (latest.has(id) || files.length > 0));
+  return records.filter(({ id, files, landing }) => landing !== "superseded" && (latest.has(id) || files.length > 0));
 }
 
 function taskOf(seat: Seat, { scope, input, workflow, call, run }: Step): Task {
@@ -93,7 +93,8 @@ export async function runMember(step: Step, assign: () => Assignment, maxTokensP
     assignment ??= assign();
     const { task, ...options } = assignment;
     const named = { ...task, agent: options.card.name, id: labelOf(step) };
-    records.push(await members.run(key, named, { ...options, maxTokensPerCall, meters: budgets }, signal));
+    const startsFrom = members.unlandedAmong(() => step.scope.allRuns());
+    records.push(await members.run(key, named, { ...options, startsFrom, maxTokensPerCall, meters: budgets }, signal));
   }
 }
 

@@ -46,7 +46,6 @@ export async function currentDiff(places: Places, { base, deny, warn }: DiffOpti
   );
   const gate = new PathGate({
     places,
-    root: repo,
     scope: new Scope([]),
     readPaths: [],
     fs: { ...BUILT_IN_POLICY.fs, deny },

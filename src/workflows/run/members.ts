@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import type { Call, StartOptions } from "../../dispatch/call.ts";
 import type { Run } from "../../dispatch/run.ts";
 import type { Task } from "../../dispatch/task.ts";
-import { type RunRecord, saidNoShip } from "../../runs/record.ts";
+import { isHeldBack, type RunRecord, saidNoShip } from "../../runs/record.ts";
 import { Stop } from "../../runs/status.ts";
 import { addUsage, type Spend, spendOf } from "../../runs/usage.ts";
 import type { WorkflowJournal } from "./journal.ts";
@@ -29,6 +29,8 @@ export class Members {
   readonly #advice: string;
   /** The ids that have each concern. */
   readonly #concerning: string[][] = CONCERNS.map(() => []);
+  /** Those that left work which a later run may carry on and land. */
+  readonly #unlanded = new Set<string>();
   #started = 0;
   #ended = 0;
   #continued = false;
@@ -49,6 +51,10 @@ export class Members {
   /** The runs so far of one piece of work, oldest first. */
   attempts(key: string): RunRecord[] {
     return this.read(this.#journal.get<string[]>(`runs ${key}`) ?? []);
+  }
+
+  unlandedAmong(ids: () => string[]): RunRecord[] {
+    return this.#unlanded.size === 0 ? [] : this.read(ids().filter((id) => this.#unlanded.has(id)));
   }
 
   spentUnder(prefix: string): Spend {
@@ -112,6 +118,7 @@ export class Members {
   }
 
   #consider(member: RunRecord): boolean {
+    if (member.landing === "unlanded" && !isHeldBack(member)) this.#unlanded.add(member.id);
     const ids = this.#concerning[CONCERNS.findIndex((applies) => applies(member))];
     if (!ids) return false;
     ids.push(member.id);

@@ -95,7 +95,7 @@ async function repeat(node: Node, first: Step): Promise<Result> {
         "rejected",
         "until_unmet",
         message,
-        "Its work is kept. The user can raise max_rounds.",
+        "Its work is kept, landed or not as its runs show. The user can raise max_rounds.",
       );
       return {
         ...result,

@@ -64,6 +64,11 @@ export class Scope {
     return this.#traces.flatMap(({ runs }) => runs.filter(({ node }) => node === id)).map(({ ids }) => ids);
   }
 
+  /** Those of every node before it, and of earlier rounds. */
+  allRuns(): string[] {
+    return this.#traces.flatMap(({ runs }) => runs.flatMap(({ ids }) => ids));
+  }
+
   readonly lookup = ([name = "", ...rest]: Path): unknown => rest.reduce(member, this.#root(name, rest[0]));
 
   #root(name: string, key: string | undefined): unknown {

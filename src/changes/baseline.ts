@@ -1,0 +1,161 @@
+import { constants, readFileSync, readlinkSync } from "node:fs";
+import { basename, join } from "node:path";
+import { textIfPresent } from "../os/files.ts";
+import { fields, git, isRepoRoot } from "../os/git.ts";
+import { gitFoldersOf } from "../os/git-folders.ts";
+import { entryAt, entryUnder, foldersAbove, isWithin, parentOf } from "../os/paths.ts";
+import { yieldIfDue } from "../os/waiting.ts";
+import { childPath, pathsUnder } from "../os/walk.ts";
+import { isDependencyFolder } from "./ignored.ts";
+import { type FileState, isFile, LINK_MODE, type Objects } from "./objects.ts";
+
+const MAX_FILE_BYTES = 2 * 1024 * 1024;
+const MAX_TOTAL_BYTES = 32 * 1024 * 1024;
+const MAX_FILES = 5000;
+/** Where the path starts in each kind of line of `git status --porcelain=v2`. */
+const FIELDS_BEFORE_PATH: Record<string, number> = { "1": 8, u: 10, "?": 1 };
+
+/** `null`: it had been deleted. `undefined`: it was there, but we kept no copy. */
+type Uncommitted = { content: Buffer; mode: number } | null | undefined;
+
+interface Repo {
+  commit: string | undefined;
+  /** Turns off its content filters, which may name a script that a child has changed. */
+  config: string[];
+  listings: Map<string, Map<string, { mode: string; id: string }>>;
+}
+
+/**
+ * The files of a tree as they were at one moment: the base for merging with what the user has saved since. It holds the
+ * uncommitted files, and asks git for the others. `undefined` in an answer means that it is not known.
+ */
+export class Baseline {
+  readonly #root: string;
+  readonly #at: number;
+  readonly #repos = new Map<string, Repo>();
+  readonly #uncommitted = new Map<string, Uncommitted>();
+  #bytes = 0;
+  /** A checkout or a commit ran while it was taken, so it may mix two moments. */
+  isTorn = false;
+
+  /** `at` is a time by the file system's clock. */
+  static async take(root: string, at: number, signal: AbortSignal): Promise<Baseline> {
+    const baseline = new Baseline(root, at);
+    // A repo that git cannot read is taken for a plain folder.
+    const isRead = isRepoRoot(root) && (await baseline.#addRepo("", signal).catch(() => false));
+    if (isRead || signal.aborted) return baseline;
+    baseline.#repos.clear();
+    const skip = (path: string): boolean => signal.aborted || basename(path) === ".git" || isDependencyFolder(path);
+    await baseline.#keep(await pathsUnder(root, "", skip), signal);
+    return baseline;
+  }
+
+  private constructor(root: string, at: number) {
+    this.#root = root;
+    this.#at = at;
+  }
+
+  /** Whether the user had work there that git does not hold. */
+  isUncommitted(path: string): boolean {
+    return this.#repos.size > 0 && this.#uncommitted.has(path);
+  }
+
+  /** Not for a path that git ignores. git keeps only part of a mode, and the rest is taken from `like`. */
+  async stateAt(path: string, like: FileState | null, objects: Objects): Promise<FileState | null | undefined> {
+    if (this.isTorn) return undefined;
+    if (!this.#uncommitted.has(path)) return this.committed(path, like, objects);
+    const kept = this.#uncommitted.get(path);
+    return kept && { id: objects.add(kept.content), mode: kept.mode };
+  }
+
+  async committed(path: string, like: FileState | null, objects: Objects): Promise<FileState | null | undefined> {
+    const folder = [...foldersAbove(path), ""].find((each) => this.#repos.has(each));
+    const repo = this.#repos.get(folder ?? "");
+    if (folder === undefined || !repo?.commit) return null;
+    const [cwd, local] = [join(this.#root, folder), path.slice(folder ? folder.length + 1 : 0)];
+    try {
+      const entry = await entryInCommit(cwd, repo, local);
+      if (!entry) return null;
+      if (!/^1[02]0/.test(entry.mode)) return undefined;
+      const isLink = entry.mode === "120000";
+      const what = isLink ? ["blob", entry.id] : ["--filters", `${repo.commit}:${local}`];
+      const id = objects.add((await git(cwd, ["cat-file", ...what], { config: repo.config })).out);
+      const mode = Number.parseInt(entry.mode, 8);
+      if (isLink) return { id, mode: LINK_MODE };
+      return { id, mode: isFile(like) && !((like.mode ^ mode) & constants.S_IXUSR) ? like.mode : mode };
+    } catch {
+      return undefined;
+    }
+  }
+
+  async #addRepo(folder: string, signal: AbortSignal): Promise<boolean> {
+    const cwd = join(this.#root, folder);
+    const listing = ["config", "-z", "--name-only", "--get-regexp", "^filter\\."];
+    const filters = fields((await git(cwd, listing, { accept: (exit) => exit === 1, signal })).out);
+    const config = filters.map((key) => `${key}=`);
+    const flags = ["--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "-uall"];
+    const lines = fields((await git(cwd, ["status", ...flags, "--ignore-submodules=all"], { config, signal })).out);
+    const commit = lines[0]?.match(/^# branch\.oid ([0-9a-f]+)$/)?.[1];
+    this.#repos.set(folder, { commit, config, listings: new Map() });
+    const index = entryAt(join(gitFoldersOf(cwd)?.own ?? cwd, "index"));
+    this.isTorn ||= (index?.ctimeMs ?? 0) >= this.#at;
+
+    const paths = lines
+      .filter((line) => !line.startsWith("#"))
+      .map((line) => childPath(folder, line.split(" ").slice(FIELDS_BEFORE_PATH[line.charAt(0)]).join(" ")));
+    await this.#keep(paths, signal);
+    const submodules = textIfPresent(join(cwd, ".gitmodules"))?.matchAll(/^\s*path\s*=\s*(.*\S)/gm) ?? [];
+    const inner = [
+      ...paths.flatMap((path) => (path.endsWith("/") ? path.slice(0, -1) : [])),
+      ...[...submodules].map(([, path = ""]) => join(folder, path)),
+    ];
+    for (const path of inner) {
+      const isBelow = !/^\.\.?(\/|$)/.test(path) && path !== folder && isWithin(path, folder);
+      if (isBelow && entryUnder(this.#root, path)?.isDirectory() && isRepoRoot(join(this.#root, path)))
+        await this.#addRepo(path, signal);
+    }
+    return true;
+  }
+
+  async #keep(paths: string[], signal: AbortSignal): Promise<void> {
+    for (const path of paths.filter((each) => !each.endsWith("/"))) {
+      await yieldIfDue();
+      if (signal.aborted) return;
+      this.#uncommitted.set(path, undefined);
+      try {
+        const full = join(this.#root, path);
+        const entry = entryUnder(this.#root, path);
+        if (!entry) this.#uncommitted.set(path, null);
+        // Saved since. The committed version is older than any that the view showed, so merging from it loses nothing.
+        else if (entry.ctimeMs >= this.#at && !entry.isDirectory()) this.#uncommitted.delete(path);
+        else if (entry.isSymbolicLink())
+          this.#uncommitted.set(path, { content: readlinkSync(full, "buffer"), mode: LINK_MODE });
+        else if (entry.isFile() && this.#hasRoomFor(entry.size)) {
+          this.#bytes += entry.size;
+          this.#uncommitted.set(path, { content: readFileSync(full), mode: entry.mode });
+        }
+      } catch {
+        // It stays unknown.
+      }
+    }
+  }
+
+  #hasRoomFor(bytes: number): boolean {
+    return bytes <= MAX_FILE_BYTES && this.#bytes + bytes <= MAX_TOTAL_BYTES && this.#uncommitted.size <= MAX_FILES;
+  }
+}
+
+async function entryInCommit(cwd: string, repo: Repo, path: string): Promise<{ mode: string; id: string } | undefined> {
+  if (path === "") return { mode: "040000", id: repo.commit as string };
+  const folder = await entryInCommit(cwd, repo, parentOf(path));
+  if (folder?.mode !== "040000") return undefined;
+  if (!repo.listings.has(folder.id)) {
+    // Each line is "<mode> <type> <id>\t<name>".
+    const entries = fields((await git(cwd, ["ls-tree", "-z", folder.id])).out).map((line) => {
+      const [mode = "", , id = ""] = line.split(/[ \t]/, 3);
+      return [line.slice(line.indexOf("\t") + 1), { mode, id }] as const;
+    });
+    repo.listings.set(folder.id, new Map(entries));
+  }
+  return repo.listings.get(folder.id)?.get(basename(path));
+}

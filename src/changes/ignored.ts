@@ -1,0 +1,79 @@
+import { basename, join } from "node:path";
+import { ignoredAmong, indexEntries, isRepoRoot } from "../os/git.ts";
+import { entryUnder, foldersAbove, isDirect, parentOf } from "../os/paths.ts";
+import { yieldIfDue } from "../os/waiting.ts";
+
+export const DEPENDENCY_FOLDERS: readonly string[] = [
+  ...["node_modules", ".turbo", ".next", ".nuxt", ".parcel-cache", ".nyc_output", ".vite", ".cache", ".gradle"],
+  ...[".venv", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".tox"],
+];
+/** A folder that holds one of these is a cache or a Python environment, whatever its name. */
+const MARKERS = ["CACHEDIR.TAG", "pyvenv.cfg"];
+
+export const isDependencyFolder = (path: string): boolean => DEPENDENCY_FOLDERS.includes(basename(path));
+
+/**
+ * Says which paths are no part of a project's source. It asks the real repo, because a view's git folder is the child's.
+ * A path that ends in `/` is a folder.
+ */
+export class Ignored {
+  readonly #root: string;
+  readonly #answers = new Map<string, boolean>();
+  readonly #repos = new Map<string, string | undefined>();
+  readonly #caches = new Map<string, boolean>();
+
+  constructor(root: string) {
+    this.#root = root;
+  }
+
+  async among(paths: string[]): Promise<Set<string>> {
+    for (const folder of paths.filter((path) => MARKERS.includes(basename(path))).map(parentOf))
+      if (folder !== "" && !entryUnder(this.#root, folder)) this.#caches.set(folder, true);
+    const open = new Map<string, string[]>();
+    for (const path of paths.filter((each) => !this.#answers.has(each))) {
+      await yieldIfDue();
+      const repo = this.#repoOf(parentOf(path));
+      const inCache = foldersAbove(path).some((folder) => this.#isCache(folder));
+      this.#answers.set(path, inCache);
+      if (repo === undefined || inCache || !isDirect(this.#root, path)) continue;
+      if (!open.has(repo)) open.set(repo, []);
+      open.get(repo)?.push(path);
+    }
+    for (const [repo, members] of open) await this.#askGit(repo, members);
+    return new Set(paths.filter((path) => this.#answers.get(path)));
+  }
+
+  async #askGit(repo: string, paths: string[]): Promise<void> {
+    // git cannot tell that a path which does not exist is a folder, so it is asked about a file in there.
+    const local = (path: string): string => path.slice(repo ? repo.length + 1 : 0).replace(/\/$/, "/.probe");
+    const cwd = join(this.#root, repo);
+    try {
+      const matched = await ignoredAmong(cwd, paths.map(local));
+      const ignored = paths.filter((path) => matched.has(local(path)));
+      const existing = ignored.filter((path) => !path.endsWith("/") && entryUnder(this.#root, path)).map(local);
+      const tracked = existing.length > 0 ? await indexEntries(cwd, existing) : undefined;
+      for (const path of ignored) this.#answers.set(path, !tracked?.has(local(path)));
+    } catch {
+      // A repo that git cannot read is taken for a plain folder.
+      for (const path of paths) this.#answers.set(path, foldersAbove(path).some(isDependencyFolder));
+    }
+  }
+
+  #repoOf(folder: string): string | undefined {
+    if (!this.#repos.has(folder)) {
+      const isRoot = entryUnder(this.#root, folder)?.isDirectory() && isRepoRoot(join(this.#root, folder));
+      this.#repos.set(folder, isRoot ? folder : folder === "" ? undefined : this.#repoOf(parentOf(folder)));
+    }
+    return this.#repos.get(folder);
+  }
+
+  /** git judges the folders that its repo has. It knows nothing of a new one, which may ignore itself. */
+  #isCache(folder: string): boolean {
+    if (!this.#caches.has(folder)) {
+      const isMarked = (): boolean => MARKERS.some((name) => entryUnder(this.#root, `${folder}/${name}`));
+      const isGits = this.#repoOf(folder) !== undefined && entryUnder(this.#root, folder)?.isDirectory();
+      this.#caches.set(folder, !isGits && (isDependencyFolder(folder) || isMarked()));
+    }
+    return this.#caches.get(folder) as boolean;
+  }
+}

@@ -1,0 +1,141 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { namesIn } from "../os/files.ts";
+import { git } from "../os/git.ts";
+import { entryUnder, foldersAbove } from "../os/paths.ts";
+import { yieldIfDue } from "../os/waiting.ts";
+import { type Edit, NEW_FOLDER } from "./apply.ts";
+import { workFolder } from "./diff.ts";
+import type { Change } from "./journal.ts";
+import { type FileState, isFile, isFolder, type Objects, sameState, stateOf } from "./objects.ts";
+
+/** One run's changes. */
+export interface Work {
+  run: string;
+  objects: Objects;
+  changes: Change[];
+}
+
+export interface Conflict {
+  run: string;
+  change: Change;
+  /** For a text file: the places where the two sides differ, between conflict markers. */
+  hunks?: string | undefined;
+}
+
+/** What applying some work to a tree would do. One with conflicts may be shown in a view, but never lands. */
+export interface Merge {
+  /** Each run's share, from the state that the runs before it leave. Where it conflicts, the tree's lines stay. */
+  shares: Work[];
+  edits: Edit[];
+  conflicts: Conflict[];
+}
+
+type Outcome = { state: FileState | null } | { state: FileState | null; conflict: Pick<Conflict, "hunks"> };
+
+/** Merges each run's work, in order, three ways with the tree at `root`. The tree is only read. */
+export async function mergeAll(root: string, works: Work[]): Promise<Merge> {
+  const tree = new PlannedTree(root);
+  const merge: Merge = { shares: [], edits: [], conflicts: [] };
+  for (const { run, objects, changes } of works) {
+    const share: Work = { run, objects, changes: [] };
+    const plan = (path: string, before: FileState | null, after: FileState | null): void => {
+      if (sameState(before, after)) return;
+      share.changes.push({ path, before, after });
+      tree.set({ path, before, after, objects });
+    };
+    // Deletions go first, deepest first, so that what replaces a folder finds it empty.
+    for (const change of [
+      ...changes.filter(({ after }) => !after).reverse(),
+      ...changes.filter(({ after }) => after),
+    ]) {
+      await yieldIfDue();
+      const { path } = change;
+      const ours = await tree.stateAt(path, objects);
+      const isBlocked = change.after && !isFolder(change.after) && isFolder(ours) && tree.holdsFiles(path);
+      const missing = change.after ? tree.missingFolders(path) : [];
+      const outcome = isBlocked || !missing ? { state: ours, conflict: {} } : await mergeOne(change, ours, objects);
+      if ("conflict" in outcome) merge.conflicts.push({ run, change, ...outcome.conflict });
+      if (outcome.state) for (const folder of missing ?? []) plan(folder, null, NEW_FOLDER);
+      plan(path, ours, outcome.state);
+    }
+    merge.shares.push(share);
+  }
+  merge.edits = tree.edits();
+  return merge;
+}
+
+/** A tree on disk, as it would be after the edits so far. */
+class PlannedTree {
+  readonly #root: string;
+  readonly #edits = new Map<string, Edit>();
+
+  constructor(root: string) {
+    this.#root = root;
+  }
+
+  edits(): Edit[] {
+    return [...this.#edits.values()].filter(({ before, after }) => !sameState(before, after));
+  }
+
+  set(edit: Edit): void {
+    this.#edits.set(edit.path, { ...edit, before: (this.#edits.get(edit.path) ?? edit).before });
+  }
+
+  async stateAt(path: string, objects: Objects): Promise<FileState | null> {
+    const edit = this.#edits.get(path);
+    if (!edit) return entryUnder(this.#root, path) ? stateOf(join(this.#root, path), objects) : null;
+    for (const state of [edit.before, edit.after]) await objects.addFrom(edit.objects, state);
+    return edit.after;
+  }
+
+  /** Outermost first; nothing if a file or a link stands in the way. */
+  missingFolders(path: string): string[] | undefined {
+    const missing: string[] = [];
+    for (const folder of foldersAbove(path)) {
+      const edit = this.#edits.get(folder);
+      const found = edit ? edit.after && isFolder(edit.after) : entryUnder(this.#root, folder)?.isDirectory();
+      if (found) break;
+      if (found === false) return undefined;
+      missing.unshift(folder);
+    }
+    return missing;
+  }
+
+  holdsFiles(folder: string): boolean {
+    const names = entryUnder(this.#root, folder)?.isDirectory() ? namesIn(join(this.#root, folder)) : [];
+    return (
+      names.some(
+        (name) => this.#edits.get(`${folder}/${name}`)?.after !== null || this.holdsFiles(`${folder}/${name}`),
+      ) || [...this.#edits.values()].some(({ path, after }) => after && path.startsWith(`${folder}/`))
+    );
+  }
+}
+
+async function mergeOne(change: Change, ours: FileState | null, objects: Objects): Promise<Outcome> {
+  const { before, after, unsure } = change;
+  const conflict = { state: ours, conflict: {} };
+  if (sameState(ours, after)) return { state: ours };
+  if (![ours, after].every((state) => objects.has(state?.id ?? ""))) return conflict;
+  if (sameState(ours, before) && !unsure) return { state: after };
+  if (isFolder(ours) && (isFolder(after) || (isFolder(before) && !after))) return { state: ours };
+  if (!ours && isFolder(before) && isFolder(after)) return { state: null };
+  if (!isFile(ours) || !isFile(after)) return conflict;
+
+  const base = unsure ? null : before;
+  const mode = base?.mode === after.mode ? ours.mode : after.mode;
+  if (ours.id === base?.id || ours.id === after.id) return { state: { id: after.id, mode } };
+  if (after.id === base?.id) return { state: { id: ours.id, mode } };
+  const sides = [objects.contentOf(ours), objects.contentOf(base) ?? Buffer.alloc(0), objects.contentOf(after)];
+  if (sides.some((content) => !content || content.includes(0))) return conflict;
+
+  await using work = workFolder(objects);
+  const names = ["the repo", "before", "yours"];
+  for (const [index, name] of names.entries()) writeFileSync(join(work.path, name), sides[index] as Buffer);
+  const mergeFile = (...flags: string[]): ReturnType<typeof git> =>
+    git(work.path, ["merge-file", "--stdout", ...flags, ...names], { accept: (exit) => exit < 128, outsideRepo: true });
+  const { out, exit } = await mergeFile();
+  if (exit === 0 && isFile(base)) return { state: { id: objects.add(out), mode } };
+  const hunks = out.toString().match(/^<{7} the repo\r?\n[\s\S]*?^>{7} yours/gm);
+  return { state: { id: objects.add((await mergeFile("--ours")).out), mode }, conflict: { hunks: hunks?.join("\n") } };
+}

@@ -1,0 +1,56 @@
+import { diffOf } from "../changes/diff.ts";
+import { byPath, type Change, Journal } from "../changes/journal.ts";
+import type { Objects } from "../changes/objects.ts";
+import { replaceFile } from "../os/files.ts";
+import type { RunRecord } from "../runs/record.ts";
+import type { Store } from "../runs/store.ts";
+import { literals } from "../text/figures.ts";
+import { DROP_REASONS, type Dropped } from "../views/rules.ts";
+
+export const MAX_KEPT_FILES = 1000;
+export const MAX_KEPT_BYTES: number = 16 * 1024 * 1024;
+/** The patch is for reading, and the record for the first lines of the evidence. */
+const MAX_RECORDED = 200;
+
+/** What a run changed in its views that does not land. It is kept with the run, up to a cap. */
+export class DroppedChanges {
+  readonly #byPath = new Map<string, Dropped>();
+  readonly #told = new Set<string>();
+
+  /** `dropped` is all that the present view has; earlier views' stay, unless they are now `kept`. */
+  add(dropped: Dropped[], kept: Change[]): void {
+    for (const { path } of kept) this.#byPath.delete(path);
+    for (const change of dropped) this.#byPath.set(change.path, change);
+  }
+
+  /** What to tell the child of those that git would show and that it has not been told of. */
+  news(dropped: Dropped[]): string[] {
+    const fresh = dropped.filter(({ path, reason }) => reason !== "ignored" && !this.#told.has(path));
+    for (const { path } of fresh) this.#told.add(path);
+    return [...Map.groupBy(fresh, ({ reason }) => reason)].map(([reason, changes]) => {
+      const paths = literals(
+        changes.map(({ path }) => path),
+        10,
+      );
+      return `Changes to ${paths} will be dropped (${DROP_REASONS[reason]}), and no check will see them.`;
+    });
+  }
+
+  async save(record: RunRecord, objects: Objects, store: Store): Promise<void> {
+    const { shown = [], ignored = [] } = Object.groupBy([...this.#byPath.values()].sort(byPath), ({ reason }) =>
+      reason === "ignored" ? "ignored" : "shown",
+    );
+    let bytes = 0;
+    const kept = [...shown, ...ignored].slice(0, MAX_KEPT_FILES).filter(({ reason, before, after }) => {
+      const size = objects.sizeOf(before?.id ?? "") + objects.sizeOf(after?.id ?? "");
+      if (reason === "secret" || bytes + size > MAX_KEPT_BYTES) return false;
+      bytes += size;
+      return true;
+    });
+    new Journal(objects.runDir, "dropped").replace(kept);
+    const files = shown.slice(0, MAX_RECORDED).map(({ path, reason }) => ({ path, reason }));
+    record.dropped = shown.length > 0 ? { files, count: shown.length } : undefined;
+    const readable = kept.filter(({ reason }) => reason !== "ignored");
+    if (shown.length > 0) replaceFile(store.fileOf(record.id, "dropped"), (await diffOf(readable, objects)).patch);
+  }
+}

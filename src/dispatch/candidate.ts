@@ -1,0 +1,167 @@
+import { isDeepStrictEqual } from "node:util";
+import { ChangedMeanwhile } from "../changes/apply.ts";
+import { type Conflict, type Merge, mergeAll, type Work } from "../changes/merge.ts";
+import { fireEndHooks } from "../child/hooks.ts";
+import { type Check, checksOf, verify } from "../child/verify.ts";
+import type { InView, Workbench } from "../child/workbench.ts";
+import type { Policy } from "../config/sections.ts";
+import { isHeldBack, type RunRecord } from "../runs/record.ts";
+import type { Job } from "./life.ts";
+
+/** How often the user's saves, and how often anything at all, may get in between a check and its landing. */
+const MAX_SAVES = 5;
+const MAX_TRIES = 100;
+
+/** Why work did not land. */
+export type Setback =
+  | { kind: "conflict"; conflicts: Conflict[] }
+  /** `version` is that of the repo that was checked. */
+  | { kind: "check"; message: string; version?: string }
+  | { kind: "hook"; message: string }
+  | { kind: "busy"; path: string }
+  /** The parent has more to say. */
+  | { kind: "steered" };
+
+/** A run whose child has answered, with all that its work must pass. */
+export class Candidate {
+  readonly job: Job;
+  /** How often the child has answered. */
+  round = 0;
+  hasHadEndHooks = false;
+  /** What the parent has said that the child has not heard. */
+  readonly messages: string[] = [];
+  takeUnheard: () => string[] = () => [];
+  readonly #bench: Workbench;
+
+  constructor(job: Job, bench: Workbench) {
+    this.job = job;
+    this.#bench = bench;
+  }
+
+  isSteered(): boolean {
+    return this.messages.push(...this.takeUnheard()) > 0;
+  }
+
+  layers(): Work[] {
+    return this.#inView.work.layers().filter(({ changes }) => changes.length > 0);
+  }
+
+  /** Whether it has work that is to land by itself. */
+  lands(): boolean {
+    const { run, plan } = this.job;
+    if (plan.scope.isEmpty || isHeldBack(run.record)) return false;
+    const foundations = this.#inView.work.foundations();
+    if (foundations.some((record) => record.landing !== "unlanded" || isHeldBack(record))) return false;
+    return foundations.length + this.#inView.work.changes.length > 0;
+  }
+
+  get isChecked(): boolean {
+    return this.#checks().length + this.#hooks().end.length > 0;
+  }
+
+  /** Has the checks, and then the `end` hooks, each judge a fresh view of the repo plus `merge`. */
+  async judge(merge: Merge, signal: AbortSignal): Promise<Setback | undefined> {
+    const [checks, hooks] = [this.#checks(), this.#hooks()];
+    const failure =
+      checks.length > 0 && (await verify(this.job, this.#bench, { checks, merge, round: this.round, signal }));
+    this.hasHadEndHooks = false;
+    if (failure) return { kind: "check", message: failure };
+    if (hooks.end.length === 0) return undefined;
+    // A check runs the child's code, which could leave anything in the view for a hook to trip over.
+    await this.#inView.work.show(merge, { isTracked: false });
+    const objection = await fireEndHooks(this.job, this.#bench, "done", hooks);
+    this.hasHadEndHooks = true;
+    return objection ? { kind: "hook", message: objection } : undefined;
+  }
+
+  get #inView(): InView {
+    return this.#bench.inView as InView;
+  }
+
+  /** Work that it would land for other runs must pass their checks too. Its own come last, for the evidence to show. */
+  #answersFor(): RunRecord[] {
+    return [...(this.lands() ? this.#inView.work.foundations() : []), this.job.run.record];
+  }
+
+  #checks(): Check[] {
+    return checksOf(this.#answersFor());
+  }
+
+  #hooks(): Policy["hooks"] {
+    const all = this.#answersFor().flatMap(({ grants }) => grants?.policy.hooks.end ?? []);
+    const end = all.filter((hook, index) => all.findIndex((other) => isDeepStrictEqual(hook, other)) === index);
+    return { ...this.job.plan.policy.hooks, end };
+  }
+}
+
+/**
+ * Checks the candidates' work as one, on the repo as it now is, and lands it if they may. The first check runs beside
+ * other runs'. If the repo has changed by its end, the check is run again, and no other checked run lands meanwhile.
+ */
+export async function checkAndLand(candidates: Candidate[]): Promise<Setback | undefined> {
+  const { run, call } = (candidates[0] as Candidate).job;
+  const landings = call.engine.landingsOf(run.record.repo);
+  const signal = AbortSignal.any(candidates.map(({ job }) => job.run.signal));
+  const lands = (): boolean => candidates.every((candidate) => candidate.lands());
+  const isChecked = candidates.some((candidate) => candidate.isChecked);
+  if (!isChecked && !lands()) return undefined;
+  let turn: Disposable | undefined;
+  using _turn = { [Symbol.dispose]: () => turn?.[Symbol.dispose]() };
+  const saved: string[] = [];
+  for (let tries = 0; tries < MAX_TRIES && saved.length < MAX_SAVES; tries++) {
+    await landings.recover();
+    // With nothing to check, no landing need get in between the merge and its own.
+    using early = isChecked ? undefined : await landings.lock(signal);
+    const version = landings.version();
+    const layers = new Map(candidates.flatMap((candidate) => candidate.layers()).map((layer) => [layer.run, layer]));
+    const merge = await mergeAll(run.record.repo, [...layers.values()]);
+    if (merge.conflicts.length > 0) return { kind: "conflict", conflicts: merge.conflicts };
+    // No view may be reset or closed while its check still runs.
+    for (const verdict of await Promise.allSettled(candidates.map((candidate) => candidate.judge(merge, signal)))) {
+      if (verdict.status === "rejected") throw verdict.reason;
+      if (verdict.value) return verdict.value.kind === "check" ? { ...verdict.value, version } : verdict.value;
+    }
+    if (isChecked && lands())
+      turn ??= await run.mayWait((say) => landings.queue.lock(signal, () => say("waiting to land")));
+    using _late = early || !lands() ? undefined : await landings.lock(signal);
+    signal.throwIfAborted();
+    if (candidates.some((candidate) => candidate.isSteered())) return { kind: "steered" };
+    if (!lands()) return undefined;
+    if (landings.version() !== version) continue;
+    try {
+      for (const { job } of candidates) job.run.save();
+      await landings.land(merge);
+    } catch (error) {
+      if (!(error instanceof ChangedMeanwhile)) throw error;
+      saved.push(error.path);
+      continue;
+    }
+    for (const { job } of candidates) noteLanding(job, [...layers.keys()]);
+    return undefined;
+  }
+  return { kind: "busy", path: saved.at(-1) ?? "the repo" };
+}
+
+/** For `Halves`. */
+export async function landTogether(candidates: Candidate[]): Promise<boolean> {
+  const runs = candidates.map(({ job }) => job.run);
+  const alone = runs.map(({ record }) => record.verify);
+  const setback = await checkAndLand(candidates).catch(() => "stopped");
+  const hasLanded = !setback && runs.every(({ record }) => record.landing !== "unlanded");
+  for (const [index, run] of runs.entries()) {
+    const others = runs.flatMap((other) => (other === run ? [] : other.record.id));
+    if (hasLanded) run.note(`its check failed alone and passed with ${others.join(", ")}, so they landed together`);
+    else run.record.verify = alone[index];
+  }
+  return hasLanded;
+}
+
+function noteLanding({ run, call }: Job, landed: string[]): void {
+  const { record } = run;
+  if (record.files.length > 0) record.landing = "landed";
+  const carried = landed.filter((id) => !call.engine.live.has(id));
+  // The result of this call may yet show those runs.
+  for (const other of call.runs) if (carried.includes(other.record.id)) other.record.landing = "landed";
+  if (carried.length > 0) run.note(`it also landed the work of ${carried.join(", ")}, which it started from`);
+  run.detach();
+}

@@ -1,0 +1,111 @@
+import type { Conflict } from "../changes/merge.ts";
+import { conflictMessage } from "../child/brief.ts";
+import type { Workbench } from "../child/workbench.ts";
+import { describeExit } from "../evidence/facts.ts";
+import { RESUME, Stop } from "../runs/status.ts";
+import { count, literals } from "../text/figures.ts";
+import { literal } from "../text/plain.ts";
+import { Candidate, checkAndLand, type Setback } from "./candidate.ts";
+import type { Job } from "./life.ts";
+
+const FRESH_VIEW =
+  "You now have the repo as it is, plus those of your changes that would land. All else, such as builds, temp files and background processes, is gone.";
+const FIX = "Fix the cause, without weakening the check, and answer again. If you cannot, say why.";
+
+/** Takes a child's answered work through its checks and into the repo, or back to the child. */
+export class Transaction implements Disposable {
+  readonly candidate: Candidate;
+  readonly #job: Job;
+  readonly #bench: Workbench;
+  #repairs = 0;
+
+  constructor(job: Job, bench: Workbench) {
+    this.#job = job;
+    this.#bench = bench;
+    this.candidate = new Candidate(job, bench);
+    const { plan, options, call } = job;
+    if (!plan.scope.isEmpty && !plan.task.worktree && !options.topLevel) call.halves.join(this.candidate);
+  }
+
+  /** Gives what to tell the child, if it must go on. Throws a `Stop` if the work is rejected. */
+  async finish(): Promise<string | undefined> {
+    const [{ run, plan }, bench, { candidate }] = [this.#job, this.#bench, this];
+    if (candidate.isSteered()) return candidate.messages.splice(0).join("\n\n");
+    await bench.collect();
+    if (!bench.inView) return undefined;
+    candidate.round++;
+    const setback = await this.#aloneThenTogether();
+    if (!setback) return undefined;
+    if (setback.kind === "hook") throw hookRejection(setback.message, run.record.files.length > 0);
+    const isRepairable =
+      setback.kind === "check" || (setback.kind === "conflict" && setback.conflicts.every(this.#isOwn));
+    if (setback.kind !== "steered" && (!isRepairable || this.#repairs >= plan.policy.limits.verify_rounds))
+      throw this.#rejection(setback);
+    if (isRepairable) this.#repairs++;
+
+    candidate.hasHadEndHooks = false;
+    const conflicts = conflictMessage(await bench.reopen(), bench);
+    const parts = setback.kind === "check" ? [setback.message, conflicts, FRESH_VIEW, FIX] : [conflicts, FRESH_VIEW];
+    if (setback.kind === "conflict") parts.push("Then answer again.");
+    return [run.conceal(parts.filter(Boolean).join("\n\n")), ...candidate.messages.splice(0)].join("\n\n");
+  }
+
+  [Symbol.dispose](): void {
+    this.#job.call.halves.leave(this.candidate);
+  }
+
+  async #aloneThenTogether(): Promise<Setback | undefined> {
+    const [{ run, call }, { candidate }] = [this.#job, this];
+    const setback = await checkAndLand([candidate]);
+    if (setback?.kind !== "check") return setback;
+    if (call.halves.has(candidate) && candidate.lands()) {
+      const leave = (): void => call.halves.leave(candidate);
+      run.signal.throwIfAborted();
+      run.signal.addEventListener("abort", leave);
+      const hasLanded = await run.mayWait((say) => {
+        say("waiting for its siblings, to be checked with them");
+        return call.halves.wait(candidate);
+      });
+      run.signal.removeEventListener("abort", leave);
+      if (hasLanded) return undefined;
+      run.signal.throwIfAborted();
+    }
+    // What it lacked may have landed since.
+    return call.engine.landingsOf(run.record.repo).version() === setback.version ? setback : checkAndLand([candidate]);
+  }
+
+  #rejection(setback: Exclude<Setback, { kind: "steered" | "hook" }>): Stop {
+    const rounds = count(this.#repairs, "repair round");
+    if (setback.kind === "check") {
+      const message = `verify failed (${describeExit(this.#job.run.record.verify?.exit)}) after ${rounds}`;
+      return new Stop("rejected", "verify_failed", message, `Nothing has landed. ${RESUME}, or undo it.`);
+    }
+    if (setback.kind === "busy")
+      return new Stop(
+        "rejected",
+        "conflict",
+        `${literal(setback.path)} kept changing while it was to land`,
+        "Nothing has landed. Land it with delegate_runs land.",
+      );
+    const paths = literals(
+      setback.conflicts.map(({ change }) => change.path),
+      10,
+    );
+    const other = setback.conflicts.find((conflict) => !this.#isOwn(conflict));
+    const message = other
+      ? `the work of ${other.run}, which it started from, now conflicts with the repo in ${paths}`
+      : `its changes conflict with the repo in ${paths}, after ${rounds}`;
+    return new Stop("rejected", "conflict", message, `Nothing has landed. ${RESUME}, or undo it.`);
+  }
+
+  readonly #isOwn = ({ run }: Conflict): boolean => run === this.#job.run.record.id;
+}
+
+export function hookRejection(objection: string, hasWork: boolean): Stop {
+  return new Stop(
+    "rejected",
+    "hook_failed",
+    objection,
+    hasWork ? `Nothing has landed. ${RESUME}, or undo it.` : `${RESUME}.`,
+  );
+}

@@ -1,0 +1,43 @@
+import { type ChildProcessByStdio, spawn } from "node:child_process";
+import type { Readable } from "node:stream";
+import { text } from "node:stream/consumers";
+import { signalGroup } from "../os/process.ts";
+import type { PathGate } from "./path-gate.ts";
+import type { Launch } from "./shell/sandbox.ts";
+
+/** What `grep` and `find` need of a child's files. */
+export interface Searched {
+  gate: PathGate;
+  /** Starts a program in the real folder `cwd`. `argv` is given that folder as the program will see it. */
+  launch(argv: (folder: string) => string[], cwd: string): Promise<Launch>;
+}
+
+/** Runs a search program until `read` has all that it wants of its output. */
+export async function search<Result>(
+  launching: Promise<Launch>,
+  read: (output: Readable) => Promise<Result>,
+  signal: AbortSignal | undefined,
+): Promise<{ result: Result; complaint: string }> {
+  using launch = await launching;
+  signal?.throwIfAborted();
+  const {
+    argv: [file = "", ...args],
+    cwd,
+    env,
+    fds = [],
+  } = launch;
+  const stdio = ["ignore" as const, "pipe" as const, "pipe" as const, ...fds];
+  const child = spawn(file, args, { cwd, env, detached: true, stdio }) as ChildProcessByStdio<null, Readable, Readable>;
+  const ended = new Promise((resolve) => child.once("close", resolve).once("error", resolve));
+  const complaint = text(child.stderr).catch(() => "");
+  const kill = (): void => void (child.pid && child.exitCode === null && signalGroup(child.pid, "SIGKILL"));
+  signal?.addEventListener("abort", kill);
+  try {
+    const result = await read(child.stdout).finally(kill);
+    await ended;
+    signal?.throwIfAborted();
+    return { result, complaint: (await complaint).trim() };
+  } finally {
+    signal?.removeEventListener("abort", kill);
+  }
+}

@@ -1,0 +1,109 @@
+import { hash } from "node:crypto";
+import { closeSync, existsSync, openSync } from "node:fs";
+import { join } from "node:path";
+import type { Places } from "../../config/places.ts";
+import type { Policy } from "../../config/sections.ts";
+import { makePrivateFolder, replaceFile } from "../../os/files.ts";
+import { withTrustedLibraries } from "../../os/programs.ts";
+import { shellWord } from "../../text/plain.ts";
+import { mountArguments } from "./mounts.ts";
+import type { Namespaces } from "./namespaces.ts";
+import { localPorts, openProxy, PROXY_ENV, type ProxyGrant } from "./proxy.ts";
+import type { Access, Launch, Sandbox } from "./sandbox.ts";
+import { seccompFilter } from "./seccomp.ts";
+
+/** Where the proxy listens on the run's own loopback. */
+const [HTTP_PORT, SOCKS_PORT] = [3128, 1080];
+const LISTEN = "fork,reuseaddr,backlog=4096";
+
+/** Starts each command in a bubblewrap of its own, inside the run's namespaces. */
+export class LinuxSandbox implements Sandbox {
+  readonly namespaces: Namespaces;
+  readonly #policy: Policy["shell"];
+  readonly #places: Places;
+  #proxy: Promise<ProxyGrant> | undefined;
+
+  constructor(namespaces: Namespaces, policy: Policy["shell"], places: Places) {
+    this.namespaces = namespaces;
+    this.#policy = policy;
+    this.#places = places;
+  }
+
+  async launch(argv: string[], env: Record<string, string>, access: Access): Promise<Launch> {
+    const hidden = [...access.hidden, ...(await expand(access.hiddenGlobs))];
+    // Without a proxy there is no way out at all.
+    const proxyEnv = this.#policy.network.length > 0 ? await this.#connect(env) : {};
+    // bubblewrap itself must load no library from where a child writes; the command gets the whole list.
+    const libraries = env.LD_LIBRARY_PATH ? ["--setenv", "LD_LIBRARY_PATH", env.LD_LIBRARY_PATH] : [];
+    const confinement = [
+      ...["--userns", "3", "--seccomp", "4", "--cap-drop", "ALL"],
+      ...mountArguments({ ...access, hidden }, this.namespaces.root),
+      ...["--chdir", access.cwd, ...libraries, "--"],
+    ];
+    const { enter, userNamespace } = this.namespaces;
+    const filter = openSync(this.#filterFile(), "r");
+    return {
+      argv: [...enter, ...confinement, ...argv],
+      cwd: "/",
+      env: withTrustedLibraries({ ...env, ...proxyEnv }),
+      fds: [userNamespace, filter],
+      // The PID namespace ends whatever is left.
+      adopt() {},
+      [Symbol.dispose]: () => closeSync(filter),
+    };
+  }
+
+  stopProcesses(): Promise<void> {
+    return this.namespaces.stopProcesses();
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    using _proxy = await this.#proxy?.catch(() => undefined);
+    await this.namespaces[Symbol.asyncDispose]();
+  }
+
+  #filterFile(): string {
+    const filter = seccompFilter(this.#policy.unix_sockets);
+    const file = join(this.#places.stateDir, "bin", `seccomp-${hash("sha1", filter)}`);
+    if (!existsSync(file)) {
+      makePrivateFolder(join(this.#places.stateDir, "bin"));
+      replaceFile(file, filter);
+    }
+    return file;
+  }
+
+  /** Relays the proxy and each listed local port to the run's loopback, unless that is done, and gives their variables. */
+  async #connect(env: Record<string, string>): Promise<Record<string, string>> {
+    this.#proxy ??= openProxy(this.#policy.network, this.#places);
+    const proxy = await this.#proxy;
+    const variables = await proxy.variables(HTTP_PORT, SOCKS_PORT, env.JAVA_TOOL_OPTIONS);
+    const { username, password } = new URL(variables.HTTP_PROXY ?? "");
+    const login = decodeURIComponent(`${username}:${password}`);
+    const relays: [port: number, target: string][] = [
+      [HTTP_PORT, `UNIX-CONNECT:${proxy.httpSocket}`],
+      [SOCKS_PORT, `UNIX-CONNECT:${proxy.socksSocket}`],
+      ...localPorts(this.#policy.network).map((port): [number, string] => [
+        port,
+        `PROXY:127.0.0.1:localhost:${port},proxyport=${HTTP_PORT},proxyauth=${login}`,
+      ]),
+    ];
+    const socat = shellWord(this.namespaces.program("socat"));
+    const script = relays.map(([port, target]) => {
+      const hex = port.toString(16).toUpperCase().padStart(4, "0");
+      const isUp = `grep -qs ':${hex} 0*:0000 0A' /proc/net/tcp /proc/net/tcp6`;
+      const listen = (address: string): string => `${socat} ${address},${LISTEN} ${shellWord(target)}`;
+      return `if ! kill -0 "\${relays[${port}]}" 2>/dev/null; then
+        { ${listen(`TCP6-LISTEN:${port},ipv6only=0`)} || ${listen(`TCP4-LISTEN:${port}`)}; } &>/dev/null &
+        relays[${port}]=$!; for _ in {1..400}; do ${isUp} && break; sleep 0.005; done
+      fi`;
+    });
+    await this.namespaces.run(script.join("\n"));
+    return { ...variables, ...PROXY_ENV };
+  }
+}
+
+async function expand(patterns: string[]): Promise<string[]> {
+  if (patterns.length === 0) return [];
+  const { default: glob } = await import("fast-glob");
+  return glob(patterns, { dot: true, onlyFiles: false, followSymbolicLinks: false, suppressErrors: true });
+}

@@ -1,0 +1,71 @@
+import { braceExpand } from "minimatch";
+import type { Places } from "../../config/places.ts";
+import type { Policy } from "../../config/sections.ts";
+import { bashArgv } from "../../os/process.ts";
+import { ProcessGroups } from "../../os/process-groups.ts";
+import { shellWord } from "../../text/plain.ts";
+import { withLibrary } from "./library.ts";
+import { CLOSED, localPorts, openProxy, PROXY_ENV, type ProxyGrant } from "./proxy.ts";
+import type { Access, Launch, Sandbox } from "./sandbox.ts";
+
+/** Starts each command under a Seatbelt profile that the sandbox library writes. */
+export class MacSandbox implements Sandbox {
+  readonly #policy: Policy["shell"];
+  readonly #places: Places;
+  readonly #groups = new ProcessGroups();
+  #proxy: Promise<ProxyGrant> | undefined;
+
+  constructor(policy: Policy["shell"], places: Places) {
+    this.#policy = policy;
+    this.#places = places;
+  }
+
+  async launch(argv: string[], env: Record<string, string>, access: Access): Promise<Launch> {
+    const { network, unix_sockets, listen } = this.#policy;
+    if (network.length > 0) this.#proxy ??= openProxy(network, this.#places);
+    const proxy = await this.#proxy;
+    // The library points TMPDIR at a folder that all its users share.
+    const restored = Object.entries({ TMPDIR: env.TMPDIR ?? "", ...(proxy && PROXY_ENV) });
+    const command = `export ${restored.map(([name, value]) => `${name}=${shellWord(value)}`).join(" ")}; exec ${argv.map(shellWord).join(" ")}`;
+    const { SandboxManager: manager, getDefaultWritePaths } = await import("@anthropic-ai/sandbox-runtime");
+    const exactly = (paths: string[]) => [...new Set(paths)].map((path) => ({ path, literal: true as const }));
+    const sharedFolders = getDefaultWritePaths().filter((path) => !path.startsWith("/dev/"));
+    const filesystem = {
+      allowWrite: exactly(access.writable),
+      denyWrite: exactly([...access.readOnly, ...sharedFolders]),
+      // The library's globs have no braces.
+      denyRead: [...exactly(access.hidden), ...access.hiddenGlobs.flatMap((glob) => braceExpand(glob))],
+      allowRead: exactly(access.revealed),
+    };
+    const credentials = {
+      envVars: env.JAVA_TOOL_OPTIONS ? [] : [{ name: "JAVA_TOOL_OPTIONS", mode: "deny" as const }],
+    };
+    const script = await withLibrary(this.#places.stateDir, () => {
+      const sockets = {
+        allowAllUnixSockets: unix_sockets,
+        allowLocalBinding: listen,
+        allowLocalPorts: localPorts(network),
+      };
+      manager.updateConfig({ ...CLOSED, network: { ...CLOSED.network, ...sockets } });
+      const [shell] = bashArgv("");
+      return manager.wrapWithSandbox(command, shell, { filesystem, credentials }, undefined, { commandId: proxy?.id });
+    });
+    return {
+      // The script starts with a bare `env`, which runs outside the sandbox.
+      argv: bashArgv(script.replace(/^env /, "/usr/bin/env ")),
+      cwd: access.cwd,
+      env: { ...env, ...this.#groups.env },
+      adopt: this.#groups.adopt,
+      [Symbol.dispose]: () => manager.cleanupAfterCommand(),
+    };
+  }
+
+  stopProcesses(): Promise<void> {
+    return this.#groups.stop();
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    using _proxy = await this.#proxy?.catch(() => undefined);
+    await this.stopProcesses();
+  }
+}

@@ -1,0 +1,74 @@
+import { dirname, join } from "node:path";
+import { entryAt, isRefusal, isWithin, upwards } from "../../os/paths.ts";
+import type { Access, Mount } from "./sandbox.ts";
+
+const MAX_MOUNTS = 2500;
+const TOO_MANY =
+  "bash cannot run: the sandbox hides at most 2,500 paths, and each secret and `fs.deny` match is one. " +
+  "The user can name folders in `fs.deny` instead of the files in them.";
+
+type Rule = { kind: "bind" | "ro-bind" | "hide" } & Mount;
+
+/** bubblewrap's arguments for `access`. `root` is where our process sees the sources. */
+export function mountArguments(access: Access, root: string): string[] {
+  const same = (kind: Rule["kind"], paths: string[]): Rule[] => paths.map((path) => ({ kind, path, source: path }));
+  const open = [...access.mounts, ...access.writable.map((path) => ({ path, source: path }))];
+  // A folder that is renamed takes its mounts along, and the next command's rules would miss them. A mount cannot be.
+  const pins = [...access.hidden, ...access.readOnly, ...open.map(({ path }) => path)]
+    .flatMap((path) => [...upwards(dirname(path))])
+    .filter((folder) => access.writable.includes(innermost(open, folder)?.source ?? ""));
+  // Later mounts cover earlier ones, so a deeper path wins, and at one path the stricter rule.
+  const rules: Rule[] = [
+    ...same("ro-bind", access.revealed),
+    ...access.mounts.map((mount): Rule => ({ kind: "bind", ...mount })),
+    ...same("bind", [...new Set([...access.writable, ...pins])]),
+    ...same("ro-bind", access.readOnly),
+    ...same("hide", [...new Set(access.hidden)]),
+  ].sort((a, b) => a.path.length - b.path.length);
+
+  const asked = new Set([...access.revealed, ...open.map(({ path }) => path)]);
+  const applied = new Map<string, Rule>();
+  const [args, last]: [string[], string[]] = [[], []];
+  for (const rule of rules) {
+    const { kind, path, source } = rule;
+    const around = [...upwards(path)].map((folder) => applied.get(folder)).find(Boolean);
+    if (around?.kind === "hide" && (kind === "hide" || !asked.has(path))) continue;
+    const shown = kind === "hide" && around ? join(around.source, path.slice(around.path.length)) : source;
+    const target = targetAt(root, shown);
+    if (!target || (kind !== "hide" && target.levelsUp > 0)) continue;
+    const at = [...upwards(path)][target.levelsUp] ?? "/";
+    applied.set(at, rule);
+    if (kind !== "hide") args.push(`--${kind}`, source, at);
+    else if (!target.isFolder) args.push("--ro-bind", "/dev/null", at);
+    else {
+      args.push("--tmpfs", at);
+      last.push("--remount-ro", at);
+    }
+  }
+  if (applied.size > MAX_MOUNTS) throw new Error(TOO_MANY);
+  // /proc stays read-only with the rest, or root's commands could set the kernel's parameters.
+  return ["--ro-bind", "/", "/", "--dev", "/dev", ...args, ...last];
+}
+
+export function innermost<Place extends { path: string }>(places: Place[], path: string): Place | undefined {
+  return places.filter((place) => isWithin(path, place.path)).sort((a, b) => b.path.length - a.path.length)[0];
+}
+
+/**
+ * What to mount on for `path`: itself, or a folder above it that is closed to us, which a command might open again.
+ * Nothing for a path that is missing or leads through a link: a mount there would be made, or land elsewhere.
+ */
+function targetAt(root: string, path: string): { levelsUp: number; isFolder: boolean } | undefined {
+  const steps = [...upwards(path)];
+  for (let levelsUp = steps.length - 2; levelsUp >= 0; levelsUp--) {
+    try {
+      const entry = entryAt(root + steps[levelsUp]);
+      if (!entry || entry.isSymbolicLink()) return undefined;
+      if (!entry.isDirectory()) return levelsUp === 0 ? { levelsUp, isFolder: false } : undefined;
+    } catch (error) {
+      if (isRefusal(error)) return { levelsUp: levelsUp + 1, isFolder: true };
+      throw error;
+    }
+  }
+  return { levelsUp: 0, isFolder: true };
+}

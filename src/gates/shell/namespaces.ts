@@ -1,0 +1,151 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import { closeSync, openSync } from "node:fs";
+import type { Readable } from "node:stream";
+import { text } from "node:stream/consumers";
+import PQueue from "p-queue";
+import { bashArgv } from "../../os/process.ts";
+import { type Program, requireProgram, withTrustedLibraries } from "../../os/programs.ts";
+import { shellWord } from "../../text/plain.ts";
+
+const AS_ROOT = ["--unshare-user", "--uid", "0", "--gid", "0", "--cap-add", "ALL"];
+/** As PID 1 the shell cannot be killed from inside, and the kernel kills all others when it ends. */
+const PRIVATE = ["--unshare-net", "--unshare-ipc", "--unshare-pid", "--as-pid-1", "--die-with-parent"];
+/** Runs each script that it is sent, and ends when its input closes: also when we die of `kill -9`. */
+const SERVE = `while IFS= read -r -d '' script; do eval "$script" </dev/null 2>&1; printf '\\0%d\\0' $?; done`;
+const USER_NAMESPACE_FD = 9;
+
+/**
+ * The Linux namespaces of one run: its own mounts, loopback and processes, kept by a shell that is root in them. The
+ * run's commands enter them, and so see each other's servers. They share an inner user namespace, with no privileges.
+ */
+export class Namespaces implements AsyncDisposable {
+  /** Under this path our own process sees their mounts. */
+  root = "";
+  readonly #agentDir: string;
+  readonly #holder: ChildProcess;
+  readonly #ended: Promise<unknown>;
+  readonly #turns = new PQueue({ concurrency: 1 });
+  #pid = 0;
+  #userNamespace: number | undefined;
+  #output = "";
+  #onOutput: (() => void) | undefined;
+
+  static async open(agentDir: string): Promise<Namespaces> {
+    const namespaces = new Namespaces(agentDir);
+    try {
+      await namespaces.#start();
+      return namespaces;
+    } catch (error) {
+      await namespaces[Symbol.asyncDispose]();
+      throw error;
+    }
+  }
+
+  private constructor(agentDir: string) {
+    this.#agentDir = agentDir;
+    const mounts = ["--dev-bind", "/", "/", "--proc", "/proc"];
+    this.#holder = spawn(
+      this.program("bwrap"),
+      [...AS_ROOT, ...PRIVATE, ...mounts, "--info-fd", "3", ...bashArgv(SERVE)],
+      {
+        cwd: "/",
+        env: withTrustedLibraries({ LD_LIBRARY_PATH: process.env.LD_LIBRARY_PATH, PATH: "/usr/bin:/bin", LC_ALL: "C" }),
+        detached: true,
+        stdio: ["pipe", "pipe", "pipe", "pipe"],
+      },
+    );
+    this.#ended = once(this.#holder, "close").catch((error) => {
+      this.#output += error.message;
+    });
+    this.#holder.stdin?.on("error", () => {});
+    for (const stream of [this.#holder.stdout, this.#holder.stderr]) {
+      stream?.setEncoding("utf8").on("data", (chunk) => {
+        this.#output += chunk;
+        this.#onOutput?.();
+      });
+    }
+  }
+
+  program(name: Program): string {
+    return requireProgram(name, this.#agentDir);
+  }
+
+  /** Runs one of our own scripts as their root, and gives its output. */
+  run(script: string): Promise<string> {
+    return this.#turns.add(async () => {
+      const answered = new Promise<RegExpMatchArray>((resolve) => {
+        this.#onOutput = () => {
+          const answer = this.#output.match(/^(.*)\0(\d+)\0$/s);
+          if (answer) resolve(answer);
+        };
+      });
+      this.#holder.stdin?.write(`${script}\0`);
+      const [, output = this.#output, exit] = (await Promise.race([answered, this.#ended.then(() => [])])) as string[];
+      this.#output = "";
+      if (exit !== "0") throw new Error(output.trim() || "the sandbox has ended");
+      return output;
+    });
+  }
+
+  /** The start of a command line that runs bubblewrap in them. It takes `userNamespace` as `--userns`. */
+  get enter(): string[] {
+    return this.#nsenter("-n", "-i");
+  }
+
+  get userNamespace(): number {
+    return this.#userNamespace as number;
+  }
+
+  /** The start of a command line for a trusted program: it sees their mounts, and keeps the machine's network. */
+  unconfined(cwd: string): string[] {
+    return [...this.#nsenter(), ...asOurUser(), "--dev-bind", "/", "/", "--chdir", cwd, "--"];
+  }
+
+  async stopProcesses(): Promise<void> {
+    await this.run("while kill -9 -1 2>/dev/null; do :; done; true");
+  }
+
+  async hasProcesses(): Promise<boolean> {
+    return (await this.run("kill -0 -1 2>/dev/null && echo some; true")) !== "";
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    if (this.#userNamespace !== undefined) closeSync(this.#userNamespace);
+    this.#userNamespace = undefined;
+    this.#holder.stdin?.end();
+    await this.#ended;
+  }
+
+  async #start(): Promise<void> {
+    const inner = [
+      this.program("bwrap"),
+      ...asOurUser(),
+      "--dev-bind",
+      "/",
+      "/",
+      ...bashArgv("echo $$; kill -STOP $$"),
+    ];
+    const keepUserNamespace = `read -r pid < <(exec ${inner.map(shellWord).join(" ")}) &&
+      exec ${USER_NAMESPACE_FD}</proc/$pid/ns/user && kill -9 $pid`;
+    const [info] = await Promise.all([text(this.#holder.stdio[3] as Readable), this.run(keepUserNamespace)]);
+    this.#pid = JSON.parse(info)["child-pid"];
+    this.root = `/proc/${this.#pid}/root`;
+    this.#userNamespace = openSync(`/proc/${this.#pid}/fd/${USER_NAMESPACE_FD}`, "r");
+  }
+
+  #nsenter(...more: string[]): string[] {
+    // Its id may be another process's by now.
+    if (this.#holder.exitCode !== null || this.#holder.signalCode) throw new Error("the sandbox has ended");
+    const flags = ["-t", String(this.#pid), "-U", "-m", "-p", ...more, "--preserve-credentials"];
+    return [this.program("nsenter"), ...flags, this.program("bwrap")];
+  }
+}
+
+const asOurUser = (): string[] => [
+  "--unshare-user",
+  "--uid",
+  `${process.getuid?.()}`,
+  "--gid",
+  `${process.getgid?.()}`,
+];

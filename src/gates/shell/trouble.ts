@@ -1,0 +1,60 @@
+import type { Places } from "../../config/places.ts";
+import { BUILT_IN_POLICY } from "../../config/sections.ts";
+import { textIfPresent } from "../../os/files.ts";
+import { bashArgv, OutputSample, runProgram } from "../../os/process.ts";
+import { findProgram, installCommand, type Program } from "../../os/programs.ts";
+import { messageOf, oneLine } from "../../text/plain.ts";
+import { type Access, ON_LINUX, openSandbox } from "./sandbox.ts";
+import { hasSeccompFilter } from "./seccomp.ts";
+
+export interface SandboxTrouble {
+  cause: string;
+  remedy: string;
+}
+
+const APPARMOR_SWITCH = "kernel.apparmor_restrict_unprivileged_userns";
+const NOTHING: Access = { cwd: "/", mounts: [], writable: [], readOnly: [], hidden: [], hiddenGlobs: [], revealed: [] };
+const TRIAL_TIMEOUT_MS = 20_000;
+
+let proven: Promise<SandboxTrouble | undefined> | undefined;
+
+/** Why no sandbox can start here, if so. Only success is remembered: the user may install what is missing. */
+export async function sandboxTrouble(places: Places): Promise<SandboxTrouble | undefined> {
+  if (!ON_LINUX && process.platform !== "darwin") {
+    return { cause: `there is no sandbox for ${process.platform}`, remedy: "run pi under WSL 2" };
+  }
+  const needed: Program[] = ON_LINUX ? ["bwrap", "nsenter", "socat", "rg"] : [];
+  const missing = needed.filter((program) => !findProgram(program, places.agentDir));
+  if (missing.length > 0) return { cause: `${missing.join(", ")} not installed`, remedy: installCommand(missing) };
+  if (ON_LINUX && !hasSeccompFilter())
+    return { cause: `the sandbox has no seccomp filter for ${process.arch}`, remedy: "use x64 or arm64" };
+
+  proven ??= trySandbox(places);
+  const trouble = await proven;
+  if (trouble) proven = undefined;
+  return trouble;
+}
+
+async function trySandbox(places: Places): Promise<SandboxTrouble | undefined> {
+  const output = new OutputSample(500);
+  try {
+    await using sandbox = await openSandbox(BUILT_IN_POLICY.shell, places);
+    using launch = await sandbox.launch(bashArgv("true"), {}, NOTHING);
+    const options = { ...launch, timeoutMs: TRIAL_TIMEOUT_MS, onOutput: (chunk: Buffer) => output.add(chunk) };
+    if ((await runProgram(launch.argv, options)) === 0) return undefined;
+  } catch (error) {
+    output.add(Buffer.from(messageOf(error)));
+  }
+  return explainRefusal(output.toString(), textIfPresent(`/proc/sys/${APPARMOR_SWITCH.replace(".", "/")}`));
+}
+
+export function explainRefusal(output: string, appArmorSetting: string | undefined): SandboxTrouble {
+  const cause = `the sandbox does not start (${oneLine(output, 200)})`;
+  if (appArmorSetting?.trim() === "1") {
+    return { cause: `${cause}; AppArmor restricts user namespaces`, remedy: `sudo sysctl -w ${APPARMOR_SWITCH}=0` };
+  }
+  const remedy = ON_LINUX
+    ? `allow unprivileged user namespaces (in a container, that is the host's choice; on Ubuntu 24.04 and later: sudo sysctl -w ${APPARMOR_SWITCH}=0)`
+    : "run pi outside any other sandbox";
+  return { cause, remedy };
+}

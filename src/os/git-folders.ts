@@ -1,0 +1,50 @@
+import { readFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { entryAt, realOrSame } from "./paths.ts";
+import { openEntry } from "./pinned.ts";
+
+const MAX_FILE_BYTES = 64 * 1024 * 1024;
+
+/** The two are the same folder, except in a linked worktree. */
+export interface GitFolders {
+  /** Holds HEAD and the index. */
+  own: string;
+  /** Holds the objects, the branches and the config. */
+  common: string;
+}
+
+export interface Head {
+  /** A branch's full name, or a commit's id when detached. */
+  name: string;
+  commit: string | undefined;
+}
+
+export function gitFoldersOf(root: string): GitFolders | undefined {
+  const marker = realOrSame(join(root, ".git"));
+  const named = lineOf(marker)?.match(/^gitdir: (.*)/)?.[1];
+  const own = named ? realOrSame(resolve(root, named)) : marker;
+  if (!entryAt(join(own, "HEAD"))) return undefined;
+  return { own, common: realOrSame(resolve(own, lineOf(join(own, "commondir")) ?? ".")) };
+}
+
+/** Reads the files and runs no git, so it is safe on a git folder that a child has written. `known` fills the gaps. */
+export function headIn({ own, common }: GitFolders, known?: Head): Head | undefined {
+  const name = lineOf(join(own, "HEAD"))?.replace(/^ref: /, "") ?? known?.name;
+  if (name === undefined) return undefined;
+  if (!/^refs\/[^\0]{1,1000}$/.test(name)) return { name, commit: name };
+  const packed = (): string | undefined =>
+    lineOf(join(common, "packed-refs"))
+      ?.split("\n")
+      .find((line) => line.endsWith(` ${name}`))
+      ?.split(" ")[0];
+  return { name, commit: lineOf(join(common, name)) ?? known?.commit ?? packed() };
+}
+
+function lineOf(path: string): string | undefined {
+  try {
+    using file = openEntry(path);
+    return file.stats.isFile() && file.stats.size < MAX_FILE_BYTES ? readFileSync(file.fd, "utf8").trim() : undefined;
+  } catch {
+    return undefined;
+  }
+}

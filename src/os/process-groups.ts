@@ -1,0 +1,57 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { SYSTEM_ENV, signalGroup } from "./process.ts";
+
+const CHECK_MS = 1000;
+/** Once its input closes, also by our `kill -9`, it kills the groups last listed and each process that has the mark. */
+const REAPER = `while read -r line; do groups=$line; done
+for group in $groups; do kill -9 "-$group"; done
+mark="PI_DELEGATE_PROCESSE[S]=$1"
+marked() {
+  if [ -d /proc/self ]; then grep -lsa "$mark" /proc/[0-9]*/environ | cut -d/ -f3
+  else ps -axEww -o pid=,command= | grep "$mark" | awk '{ print $1 }'; fi
+}
+for _ in 1 2 3 4 5; do pids=$(marked); [ "$pids" ] || break; kill -9 $pids; done`;
+
+/** Ends background processes where there is no PID namespace to hold them. */
+export class ProcessGroups {
+  readonly #mark = randomUUID();
+  /** A process that leaves its group is still found by this. */
+  readonly env: Record<string, string> = { PI_DELEGATE_PROCESSES: this.#mark };
+  #groups: number[] = [];
+  #reaper: { process: ChildProcess; ended: Promise<unknown>; timer: NodeJS.Timeout } | undefined;
+
+  readonly adopt = (group: number): void => {
+    this.#reaper ??= this.#startReaper();
+    this.#groups.push(group);
+    this.#update();
+  };
+
+  async stop(): Promise<void> {
+    this.#update();
+    const reaper = this.#reaper;
+    this.#reaper = undefined;
+    this.#groups = [];
+    clearInterval(reaper?.timer);
+    reaper?.process.stdin?.end();
+    await reaper?.ended;
+  }
+
+  #startReaper(): { process: ChildProcess; ended: Promise<unknown>; timer: NodeJS.Timeout } {
+    const process = spawn("sh", ["-c", REAPER, "sh", this.#mark], {
+      env: SYSTEM_ENV,
+      detached: true,
+      stdio: ["pipe", "ignore", "ignore"],
+    });
+    process.stdin.on("error", () => {});
+    const timer = setInterval(() => this.#update(), CHECK_MS).unref();
+    return { process, ended: once(process, "exit").catch(() => {}), timer };
+  }
+
+  /** The id of a group that has ended may be given to someone else's. */
+  #update(): void {
+    this.#groups = this.#groups.filter((group) => signalGroup(group, 0));
+    this.#reaper?.process.stdin?.write(`${this.#groups.join(" ")}\n`);
+  }
+}

@@ -1,0 +1,21 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { SYSTEM_ENV, systemProgram } from "./process.ts";
+
+/** Go, for one, leaves its caches read-only, and an overlay closes its work folder. */
+const REMOVE = 'rm -rf -- "$@" 2>/dev/null || { chmod -R u+rwx "$@" 2>/dev/null; rm -rf -- "$@"; }';
+const PATHS_AT_ONCE = 500;
+const PATIENCE_MS = 300;
+
+export async function removeAll(paths: string[]): Promise<void> {
+  for (let at = 0; at < paths.length; at += PATHS_AT_ONCE)
+    await systemProgram("sh", ["-c", REMOVE, "sh", ...paths.slice(at, at + PATHS_AT_ONCE)]);
+}
+
+/** A large folder takes seconds to remove. This waits only briefly, and the removal goes on even if we exit. */
+export async function removeSoon(paths: string[]): Promise<void> {
+  if (paths.length === 0) return;
+  const remover = spawn("sh", ["-c", REMOVE, "sh", ...paths], { env: SYSTEM_ENV, stdio: "ignore", detached: true });
+  await once(remover, "exit", { signal: AbortSignal.timeout(PATIENCE_MS) }).catch(() => {});
+  remover.unref();
+}

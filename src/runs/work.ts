@@ -1,0 +1,48 @@
+import { diffOf } from "../changes/diff.ts";
+import { type Change, Journal } from "../changes/journal.ts";
+import type { Work } from "../changes/merge.ts";
+import { Objects } from "../changes/objects.ts";
+import { summarise } from "../changes/summary.ts";
+import { replaceFile } from "../os/files.ts";
+import type { RunRecord } from "./record.ts";
+import type { Store } from "./store.ts";
+
+export function workOf(id: string, store: Store): Work {
+  return { run: id, objects: new Objects(store.dirOf(id)), changes: new Journal(store.dirOf(id)).net() };
+}
+
+/** What the run did to the repo. In format 1 most runs worked in place, and their work is that. */
+export function landedBy(id: string, store: Store): Journal {
+  const landing = new Journal(store.dirOf(id), "landing");
+  return landing.exists ? landing : new Journal(store.dirOf(id));
+}
+
+/** Sums up `changes` in the record, and writes their patch. */
+export async function describeWork(record: RunRecord, changes: Change[], store: Store): Promise<void> {
+  const hadPatch = record.lines !== undefined;
+  record.files = summarise(changes);
+  record.lines = undefined;
+  record.landing = record.files.length > 0 ? (record.landing ?? "unlanded") : undefined;
+  if (record.files.length === 0 && !hadPatch) return;
+  const { patch, added, removed } = await diffOf(changes, new Objects(store.dirOf(record.id)));
+  replaceFile(store.fileOf(record.id, "patch"), patch);
+  if (record.files.length > 0) record.lines = { added, removed };
+}
+
+/** Drops the copies that neither a landing nor an undo will need. */
+export async function dropSpareObjects(id: string, store: Store): Promise<void> {
+  const changes = (["changes", "dropped", "landing"] as const).flatMap((name) =>
+    new Journal(store.dirOf(id), name).net(),
+  );
+  await new Objects(store.dirOf(id)).dropAllBut(
+    new Set(changes.flatMap(({ before, after }) => [before?.id, after?.id])),
+  );
+}
+
+/** The records of these runs, each replaced by the resume that has taken its work over, if there is one. */
+export function latestOf(ids: string[], store: Store): RunRecord[] {
+  const records = store
+    .readable(ids)
+    .flatMap((record) => (record.supersededBy ? latestOf([record.supersededBy], store) : record));
+  return [...new Map(records.map((record) => [record.id, record])).values()];
+}

@@ -1,0 +1,122 @@
+import { mkdirSync, readdirSync, symlinkSync } from "node:fs";
+import { basename, dirname, join, relative } from "node:path";
+import type { Places } from "../../config/places.ts";
+import type { Inventory } from "../../gates/inventory.ts";
+import type { Mount } from "../../gates/shell/sandbox.ts";
+import { fileClock } from "../../os/files.ts";
+import { type GitFolders, gitFoldersOf } from "../../os/git-folders.ts";
+import { entryAt, isRefusal, isWithin } from "../../os/paths.ts";
+import { distrustPrograms } from "../../os/programs.ts";
+import { childPath } from "../../os/walk.ts";
+import type { Opening, Tree, TreeChanges } from "../tree.ts";
+import { makeGitFolder } from "./git-folder.ts";
+import { Mirror } from "./mirror.ts";
+import { Pool } from "./pool.ts";
+import { contentReplacer, pathReplacer, repoint } from "./repoint.ts";
+
+const MAX_NEIGHBOURS = 200;
+const MAX_TRIES = 3;
+
+/** The repo's files in another folder, taken from a pool and brought up to date. */
+export class Copy implements Tree {
+  readonly kind = "copy";
+  /** Its folder in the pool. */
+  readonly slot: string;
+  readonly root: string;
+  readonly path: string;
+  readonly files: string;
+  readonly written: string;
+  readonly mounts: Mount[] = [];
+  readonly forRepo: (content: Buffer) => Buffer;
+  readonly forView: (text: string) => string;
+  git: GitFolders | undefined;
+  borrowed: string[] = [];
+
+  readonly #repo: string;
+  readonly #pool: Pool;
+  readonly #mirror: Mirror;
+  readonly #survey: () => Promise<Inventory>;
+
+  /** `survey` gives what must be left out, and the repos that lie in the tree. */
+  constructor({ repo, stateDir }: Places, run: string, survey: () => Promise<Inventory>) {
+    this.#repo = repo;
+    this.#pool = new Pool(stateDir);
+    this.#survey = survey;
+    distrustPrograms(this.#pool.folder);
+    this.slot = this.#pool.take(repo, run);
+    this.#mirror = mirrorIn(this.slot, repo);
+    this.root = this.path = this.files = this.written = this.#mirror.target;
+    this.forRepo = contentReplacer(this.root, repo);
+    this.forView = pathReplacer(repo, this.root);
+  }
+
+  /** For the copy of a run whose process has died. */
+  static changesIn(slot: string, repo: string): TreeChanges {
+    const mirror = mirrorIn(slot, repo);
+    return {
+      written: mirror.target,
+      touched: (quick) => mirror.touched(quick),
+      forRepo: contentReplacer(mirror.target, repo),
+    };
+  }
+
+  async reset(open: () => Promise<Opening>, signal: AbortSignal): Promise<Opening> {
+    for (let tries = 1; ; tries++) {
+      const opening = await open();
+      // The baseline comes first: a file that has not changed by the time it is copied is then the same in both.
+      const [inventory] = await Promise.all([this.#survey(), opening.baseline]);
+      await this.#sync(inventory, signal);
+      const sealedAt = await fileClock(join(this.slot, "clock"));
+      // A checkout meanwhile may have left a mix of two commits.
+      const index = entryAt(join(gitFoldersOf(this.#repo)?.own ?? this.slot, "index"));
+      if ((index?.ctimeMs ?? 0) < opening.at) return { ...opening, sealedAt };
+      if (tries === MAX_TRIES) return { ...opening, sealedAt, baseline: undefined };
+    }
+  }
+
+  touched(quick: boolean): Promise<string[]> {
+    return this.#mirror.touched(quick);
+  }
+
+  adapt(paths: string[]): Promise<void> {
+    return repoint(this.#repo, this.root, paths);
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.#pool.release(this.slot);
+  }
+
+  async #sync({ hidden, repos }: Inventory, signal: AbortSignal): Promise<void> {
+    const inside = (paths: string[]): string[] =>
+      paths.filter((path) => isWithin(path, this.#repo)).map((path) => relative(this.#repo, path));
+    const folders = [...new Set(["", ...inside(repos)])];
+    const excluded = [...inside(hidden), ...folders.map((folder) => childPath(folder, ".git"))];
+    mkdirSync(dirname(this.root), { recursive: true });
+    this.#linkNeighbours();
+    await this.#mirror.sync(excluded, signal, async (copied) => {
+      const made = folders.map((folder) => makeGitFolder(join(this.#repo, folder), join(this.root, folder), signal));
+      const results = await Promise.allSettled([this.adapt(copied), ...made]);
+      for (const result of results) if (result.status === "rejected") throw result.reason;
+      this.borrowed = (await Promise.all(made)).flat();
+    });
+    this.git = gitFoldersOf(this.root);
+  }
+
+  /** A project may depend on `../library`. */
+  #linkNeighbours(): void {
+    try {
+      const folders = readdirSync(dirname(this.#repo), { withFileTypes: true }).filter(
+        (entry) => !entry.isFile() && !entry.name.startsWith(".") && entry.name !== basename(this.#repo),
+      );
+      for (const { name, parentPath } of folders.length > MAX_NEIGHBOURS ? [] : folders)
+        if (!entryAt(join(this.root, "..", name))) symlinkSync(join(parentPath, name), join(this.root, "..", name));
+    } catch (error) {
+      if (!isRefusal(error)) throw error;
+    }
+  }
+}
+
+/** The copy has the repo's name, which some tools take for the project's. */
+function mirrorIn(slot: string, repo: string): Mirror {
+  return new Mirror(repo, join(slot, "tree", basename(repo)), join(slot, "tree-notes"));
+}

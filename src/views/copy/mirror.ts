@@ -1,0 +1,170 @@
+import { chmodSync, rmSync, utimesSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
+import { DEPENDENCY_FOLDERS, isDependencyFolder } from "../../changes/ignored.ts";
+import { fileClock, namesIn, replaceFile, textIfPresent } from "../../os/files.ts";
+import { entryAt, entryUnder, foldersAbove, parentOf } from "../../os/paths.ts";
+import { systemProgram } from "../../os/process.ts";
+import { removeAll } from "../../os/remove.ts";
+import { yieldIfDue } from "../../os/waiting.ts";
+import { childPath, pathsUnder, refuseClosed, withoutSlash } from "../../os/walk.ts";
+import { parseJson } from "../../text/json.ts";
+import { clonePaths } from "./clone.ts";
+
+/** Some file systems keep times no finer than this, and some versions of BSD `find` compare whole seconds. */
+const CLOCK_GRAIN_MS = 2000;
+const FIND_GRAIN_MS = process.platform === "linux" ? 1 : CLOCK_GRAIN_MS;
+
+type Side = "source" | "target";
+type Folder = { names: string[] } & Record<Side, number | undefined>;
+
+/** The target as the last sync left it. A folder's inodes tell when it has been swapped for another. */
+interface Synced {
+  folders: [path: string, folder: Folder][];
+  excluded: string[];
+  since: Record<Side, number>;
+}
+
+/** Keeps `target` the same as `source`, by copying only what has changed on either side since the last time. */
+export class Mirror {
+  readonly source: string;
+  readonly target: string;
+  readonly #notes: string;
+  #folders = new Map<string, Folder>();
+  #excluded: string[] = [];
+  #since: Synced["since"] | undefined;
+
+  /** Its own files are named `notes` and more. */
+  constructor(source: string, target: string, notes: string) {
+    this.source = source;
+    this.target = target;
+    this.#notes = notes;
+    const synced = parseJson(textIfPresent(`${notes}.json`) ?? "")?.value as Synced | undefined;
+    if (!synced?.folders) return;
+    [this.#folders, this.#excluded, this.#since] = [new Map(synced.folders), synced.excluded, synced.since];
+  }
+
+  /** `finish` is given the paths that were copied. What it writes does not count as a change. */
+  async sync(excluded: string[], signal: AbortSignal, finish?: (copied: string[]) => Promise<void>): Promise<void> {
+    // Without its notes, a target that we leave half done is copied afresh.
+    rmSync(`${this.#notes}.json`, { force: true });
+    const now = await fileClock(`${this.#notes}.clock`);
+    const updated = this.#since && (await this.#update(excluded, signal).catch(() => undefined));
+    this.#since = undefined;
+    signal.throwIfAborted();
+    if (!updated) {
+      await removeAll([this.target]);
+      this.#folders.clear();
+    }
+    const copied = updated ?? (await this.#copy([""], excluded, signal));
+    await finish?.(copied);
+    this.#excluded = excluded;
+    this.#since = { source: now - grainOf(this.source), target: await fileClock(`${this.#notes}.clock`) };
+    const synced: Synced = { folders: [...this.#folders], excluded, since: this.#since };
+    replaceFile(`${this.#notes}.json`, JSON.stringify(synced));
+  }
+
+  /** As `Tree.touched`. */
+  async touched(quick: boolean): Promise<string[]> {
+    const skip = (path: string): boolean => quick && isDependencyFolder(path);
+    const { replaced, relisted } = await this.#differences("target", quick);
+    const touched = new Map(relisted.map((path) => [path, `${path}/`]));
+    for (const path of replaced) {
+      await yieldIfDue();
+      const entry = entryUnder(this.target, path);
+      touched.set(path, (entry?.isDirectory() ?? this.#folders.has(path)) ? `${path}/` : path);
+      if (skip(path)) continue;
+      const now = entry?.isDirectory() ? await pathsUnder(this.target, path, skip, refuseClosed) : [];
+      for (const inner of [...this.#listedUnder(path, skip), ...now]) touched.set(withoutSlash(inner), inner);
+    }
+    touched.delete("");
+    return [...touched.values()];
+  }
+
+  async #update(excluded: string[], signal: AbortSignal): Promise<string[]> {
+    const sides = await Promise.all([this.#differences("source", false), this.#differences("target", false)]);
+    const changed = new Set([...sides.flatMap(({ replaced }) => replaced), ...excluded, ...this.#excluded]);
+    if (changed.has("")) throw new Error("the whole folder is another");
+    const paths = [...changed].filter(
+      (path) => this.#folders.has(parentOf(path)) && !foldersAbove(path).some((folder) => changed.has(folder)),
+    );
+    for (const folder of sides.flatMap(({ relisted }) => relisted)) {
+      const mode = entryUnder(this.source, folder)?.mode;
+      if (mode && entryUnder(this.target, folder)?.isDirectory())
+        chmodSync(join(this.target, folder), (mode & 0o777) | (folder === "" ? 0o700 : 0));
+    }
+    await removeAll(paths.filter((path) => entryUnder(this.target, path)).map((path) => join(this.target, path)));
+    for (const path of paths) {
+      for (const inner of [...this.#listedUnder(path), path]) this.#folders.delete(withoutSlash(inner));
+    }
+    return this.#copy(paths, excluded, signal);
+  }
+
+  async #copy(paths: string[], excluded: string[], signal: AbortSignal): Promise<string[]> {
+    await clonePaths({ source: this.source, target: this.target, excluded }, paths, signal);
+    const copied: string[] = [];
+    for (const path of paths) {
+      const entry = entryUnder(this.target, path);
+      if (entry) copied.push(entry.isDirectory() ? `${path}/` : path);
+      if (entry?.isDirectory()) for (const inner of await pathsUnder(this.target, path)) copied.push(inner);
+    }
+    for (const path of copied) {
+      await yieldIfDue();
+      const own = withoutSlash(path);
+      if (path !== own) {
+        const [source, target] = [this.source, this.target].map((root) => entryAt(join(root, own))?.ino);
+        this.#folders.set(own, { names: [], source, target });
+      }
+      if (own !== "") this.#folders.get(parentOf(own))?.names.push(basename(own));
+    }
+    for (const folder of new Set(paths.map(parentOf))) {
+      const known = this.#folders.get(folder);
+      if (known) known.names = namesIn(join(this.target, folder));
+    }
+    return copied;
+  }
+
+  /** `replaced` paths differ with all that is under them. `relisted` folders are the same ones, with other entries. */
+  async #differences(side: Side, quick: boolean): Promise<{ replaced: string[]; relisted: string[] }> {
+    const [root, since] = [this[side], this.#since?.[side] ?? 0];
+    const stamp = `${this.#notes}.${side}`;
+    writeFileSync(stamp, "");
+    utimesSync(stamp, 0, Math.max(0, since - FIND_GRAIN_MS) / 1000);
+    const pruned = ["-path", "./.git", ...(quick ? DEPENDENCY_FOLDERS.flatMap((name) => ["-o", "-name", name]) : [])];
+    const found = await systemProgram("find", [".", "(", ...pruned, ")", "-prune", "-o", "-cnewer", stamp, "-print0"], {
+      cwd: root,
+      mayFail: side === "source" ? /No such file|Permission denied/ : /No such file/,
+    });
+    const [replaced, relisted] = [new Set<string>(), [] as string[]];
+    const excluded = new Set(this.#excluded);
+    const isCovered = (path: string): boolean =>
+      [path, ...foldersAbove(path)].some((each) => replaced.has(each) || excluded.has(each));
+    for (const line of found.split("\0").slice(0, -1)) {
+      await yieldIfDue();
+      const path = line.slice(2);
+      const entry = isCovered(path) ? undefined : entryAt(join(root, path));
+      if (!entry || entry.ctimeMs < since) continue;
+      const known = this.#folders.get(path);
+      if (!entry.isDirectory() || known?.[side] !== entry.ino) {
+        replaced.add(path);
+        continue;
+      }
+      relisted.push(path);
+      for (const name of new Set(known.names).symmetricDifference(new Set(namesIn(join(root, path)))))
+        if (!excluded.has(childPath(path, name))) replaced.add(childPath(path, name));
+    }
+    return { replaced: [...replaced], relisted };
+  }
+
+  /** What the last sync left under `folder`. */
+  #listedUnder(folder: string, skip: (path: string) => boolean = () => false): string[] {
+    return (this.#folders.get(folder)?.names ?? []).flatMap((name) => {
+      const path = childPath(folder, name);
+      return this.#folders.has(path) ? [`${path}/`, ...(skip(path) ? [] : this.#listedUnder(path, skip))] : path;
+    });
+  }
+}
+
+/** How far a ctime in `folder` may lag behind our clock. */
+export function grainOf(folder: string): number {
+  return (entryAt(folder)?.ctimeMs ?? 1) % 1000 === 0 ? CLOCK_GRAIN_MS : 0;
+}

@@ -1,0 +1,91 @@
+import { hash, randomUUID } from "node:crypto";
+import { readlinkSync, renameSync, rmSync, statfsSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { makePrivateFolder, namesIn } from "../../os/files.ts";
+import { THIS_PROCESS } from "../../os/owner.ts";
+import { entryAt, errorCode, isAbsence } from "../../os/paths.ts";
+import { removeSoon } from "../../os/remove.ts";
+
+const MAX_IDLE = 8;
+const MAX_IDLE_MS = 3 * 24 * 3600 * 1000;
+/** With less of the disk free than this, no idle copy is kept. */
+const MIN_FREE_SHARE = 0.05;
+
+/** The folders that hold copies. One that is in use has a link `owner`, which names the run and its process. */
+export class Pool {
+  readonly folder: string;
+  readonly #trash: string;
+
+  constructor(stateDir: string) {
+    this.folder = join(stateDir, "copies");
+    this.#trash = join(stateDir, "views");
+  }
+
+  /** The idle copy of `repo` that was used last, or else a new folder. */
+  take(repo: string, run: string): string {
+    const prefix = join(this.folder, `${hash("sha1", repo).slice(0, 8)}-`);
+    const idle = this.#idle().find((slot) => slot.startsWith(prefix) && this.#claim(slot, run));
+    for (let number = 1; !idle; number++) {
+      makePrivateFolder(prefix + number);
+      if (this.#claim(prefix + number, run)) return prefix + number;
+    }
+    return idle;
+  }
+
+  async release(slot: string): Promise<void> {
+    rmSync(join(slot, "owner"), { force: true });
+    const { bavail, blocks } = statfsSync(this.folder);
+    await this.trim(bavail < MIN_FREE_SHARE * blocks ? 0 : MAX_IDLE);
+  }
+
+  /** Removes the idle copies that are old, and all but the `keep` latest. Gives how many it removed. */
+  async trim(keep: number = MAX_IDLE): Promise<number> {
+    const spare = this.#idle().filter((slot, index) => index >= keep || Date.now() - usedAt(slot) > MAX_IDLE_MS);
+    const claimed = spare.filter((slot) => this.#claim(slot, "trash"));
+    await Promise.all(claimed.map((slot) => this.discard(slot)));
+    return claimed.length;
+  }
+
+  /** For a copy that is ours, or a dead process's: its `cp` may still be writing there, so it is not used again. */
+  async discard(slot: string): Promise<void> {
+    // Under this name it is swept up if we die first.
+    const trash = join(this.#trash, `${randomUUID()}~${THIS_PROCESS}`);
+    makePrivateFolder(this.#trash);
+    renameSync(slot, trash);
+    await removeSoon([trash]);
+  }
+
+  /** The copies in use, each with `<run>~<process>`. */
+  owners(): [slot: string, owner: string][] {
+    return this.#slots().flatMap((slot) => {
+      try {
+        return [[slot, readlinkSync(join(slot, "owner"))]];
+      } catch (error) {
+        if (isAbsence(error)) return [];
+        throw error;
+      }
+    });
+  }
+
+  #slots(): string[] {
+    return namesIn(this.folder).map((name) => join(this.folder, name));
+  }
+
+  #idle(): string[] {
+    return this.#slots()
+      .filter((slot) => !entryAt(join(slot, "owner")))
+      .sort((a, b) => usedAt(b) - usedAt(a));
+  }
+
+  #claim(slot: string, run: string): boolean {
+    try {
+      symlinkSync(`${run}~${THIS_PROCESS}`, join(slot, "owner"));
+      return true;
+    } catch (error) {
+      if (errorCode(error) === "EEXIST" || isAbsence(error)) return false;
+      throw error;
+    }
+  }
+}
+
+const usedAt = (slot: string): number => entryAt(slot)?.mtimeMs ?? 0;

@@ -1,0 +1,66 @@
+import { readFileSync, readlinkSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, isAbsolute, join, resolve } from "node:path";
+import { Ignored } from "../../changes/ignored.ts";
+import { entryAt, isWithin, rebased } from "../../os/paths.ts";
+import { yieldIfDue } from "../../os/waiting.ts";
+
+const MAX_BYTES = 2 * 1024 * 1024;
+const IN_PACKAGES = /(^|\/)(node_modules|site-packages)\//;
+/** Among installed packages, only these name the place where they were installed. */
+const NAMES_ITS_PLACE =
+  /\/\.bin\/[^/]+$|\.(pth|egg-link)$|\/__editable__[^/]*\.py$|\/(direct_url\.json|\.modules\.yaml|\.pnpm-workspace-state[^/]*)$/;
+
+/** Replaces the path `from` with `to` wherever it stands as a whole path, or as the start of one. */
+export function pathReplacer(from: string, to: string): (text: string) => string {
+  const escaped = (path: string): string => path.replace(/[^\w/]/g, (char) => (char > "~" ? char : `\\${char}`));
+  // Either may start with the other, and the longer one is then meant.
+  const paths = [from, to].sort((a, b) => b.length - a.length).map(escaped);
+  const pattern = new RegExp(
+    `(?<=^|[^\\w./~})*-]|(?:^|\\s)-[A-Za-z]+|file://)(?:${paths.join("|")})(?![\\w-]|\\.\\w)`,
+    "g",
+  );
+  return (text) => (text.includes(from) ? text.replace(pattern, to.replaceAll("$", "$$$$")) : text);
+}
+
+/** As `pathReplacer`, for the bytes of a text file. It gives any other content back as it is. */
+export function contentReplacer(from: string, to: string): (content: Buffer) => Buffer {
+  const asBytes = (path: string): string => Buffer.from(path).toString("latin1");
+  const replace = pathReplacer(asBytes(from), asBytes(to));
+  return (content) =>
+    !content.includes(from) || content.includes(0)
+      ? content
+      : Buffer.from(replace(content.toString("latin1")), "latin1");
+}
+
+/**
+ * Makes these paths of a copy lead into the copy and not into the repo: links, and the text files that git ignores, such
+ * as a venv's scripts, an editable install or a CMake build tree. A rewritten file gets a new time, so builds notice.
+ */
+export async function repoint(repo: string, copy: string, paths: string[]): Promise<void> {
+  for (const path of paths) {
+    await yieldIfDue();
+    const link = join(copy, path);
+    if (path.endsWith("/") || !entryAt(link)?.isSymbolicLink()) continue;
+    const target = readlinkSync(link);
+    const meant = resolve(dirname(join(repo, path)), target);
+    if (isAbsolute(target) !== isWithin(meant, repo)) continue;
+    rmSync(link);
+    symlinkSync(rebased(meant, repo, copy), link);
+  }
+  const replace = contentReplacer(repo, copy);
+  const candidates = paths.filter(
+    (path) => !path.endsWith("/") && (!IN_PACKAGES.test(path) || NAMES_ITS_PLACE.test(path)),
+  );
+  for (const path of await new Ignored(repo).among(candidates)) {
+    await yieldIfDue();
+    const file = join(copy, path);
+    const entry = entryAt(file);
+    if (!entry?.isFile() || entry.size > MAX_BYTES) continue;
+    const content = readFileSync(file);
+    const replaced = replace(content);
+    if (replaced === content) continue;
+    // It may be read-only, or have other names.
+    rmSync(file);
+    writeFileSync(file, replaced, { mode: entry.mode });
+  }
+}

@@ -1,0 +1,65 @@
+import { statfsSync } from "node:fs";
+import { join } from "node:path";
+import { entryAt } from "../os/paths.ts";
+import { systemProgram } from "../os/process.ts";
+import { yieldIfDue } from "../os/waiting.ts";
+import type { Tree } from "./tree.ts";
+
+const CHECK_MS = 500;
+/** A view may not take all the room that the user has left. */
+const MAX_SHARE_OF_FREE = 0.9;
+
+/** Watches what a view writes. It measures only when the disk has lost enough room for the cap to be near. */
+export class DiskCap implements Disposable {
+  readonly #folders: string[];
+  readonly #tree: Tree;
+  readonly #limit: number;
+  readonly #onExceeded: (limitMb: number) => void;
+  readonly #timer: NodeJS.Timeout;
+  #last: { used: number; free: number };
+  #measuring: Promise<void> | undefined;
+
+  /** `folders` hold all that the view writes, but for a copy's own files. The first must exist. */
+  constructor(tree: Tree, folders: string[], limitMb: number, onExceeded: (limitMb: number) => void) {
+    this.#tree = tree;
+    this.#folders = folders;
+    this.#onExceeded = onExceeded;
+    this.#last = { used: 0, free: this.#free() };
+    this.#limit = Math.min(limitMb * 2 ** 20, MAX_SHARE_OF_FREE * this.#last.free);
+    this.#timer = setInterval(() => this.check(), CHECK_MS).unref();
+  }
+
+  check(): Promise<void> {
+    this.#measuring ??= this.#measure()
+      // Files come and go while it looks, and it looks again soon.
+      .catch(() => {})
+      .finally(() => {
+        this.#measuring = undefined;
+      });
+    return this.#measuring;
+  }
+
+  [Symbol.dispose](): void {
+    clearInterval(this.#timer);
+  }
+
+  async #measure(): Promise<void> {
+    const free = this.#free();
+    // Room that someone else has freed must not hide what the view takes.
+    this.#last.free = Math.max(this.#last.free, free);
+    if (this.#last.used + this.#last.free - free < this.#limit) return;
+    const sizes = await systemProgram("du", ["-sk", ...this.#folders.filter(entryAt)], { mayFail: /./ });
+    let used = sizes.split("\n").reduce((sum, line) => sum + 1024 * (Number.parseInt(line, 10) || 0), 0);
+    for (const path of this.#tree.kind === "copy" ? await this.#tree.touched(false) : []) {
+      await yieldIfDue();
+      used += 512 * (entryAt(join(this.#tree.written, path))?.blocks ?? 0);
+    }
+    this.#last = { used, free };
+    if (used > this.#limit) this.#onExceeded(Math.round(this.#limit / 2 ** 20));
+  }
+
+  #free(): number {
+    const { bavail, bsize } = statfsSync(this.#folders[0] as string);
+    return bavail * bsize;
+  }
+}

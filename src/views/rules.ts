@@ -1,0 +1,117 @@
+import { basename, join } from "node:path";
+import { type Change, withoutFolders } from "../changes/journal.ts";
+import { areAlike } from "../changes/lines.ts";
+import { isFolder, type Objects } from "../changes/objects.ts";
+import type { PathGate } from "../gates/path-gate.ts";
+import { foldersAbove } from "../os/paths.ts";
+import { yieldIfDue } from "../os/waiting.ts";
+import { withoutSlash } from "../os/walk.ts";
+
+/** Comparing contents takes a look at every pair. */
+const MAX_COMPARED_PAIRS = 2500;
+
+export type DropReason = "scope" | "protected" | "secret" | "special" | "rename" | "ignored" | "refused";
+
+export interface Dropped extends Change {
+  reason: DropReason;
+}
+
+export const DROP_REASONS: Record<DropReason, string> = {
+  scope: "outside the scope",
+  protected: "protected",
+  secret: "named like a secret",
+  special: "not a regular file",
+  rename: "half of a rename",
+  ignored: "ignored by git",
+  refused: "its tool call did not land",
+};
+
+/** Which of these paths from the root no run may change, whatever its scope. */
+export async function offLimits(gate: PathGate, paths: string[]): Promise<Map<string, DropReason>> {
+  const secrets = new Set(await gate.secrets.among(paths.map((path) => join(gate.root, path))));
+  const reasons = new Map<string, DropReason>();
+  for (const path of paths) {
+    await yieldIfDue();
+    const full = join(gate.root, path);
+    if (secrets.has(full) || gate.secrets.inHiddenPlace(full)) reasons.set(path, "secret");
+    else if (gate.isProtected(full)) reasons.set(path, "protected");
+  }
+  return reasons;
+}
+
+/**
+ * Sorts a view's changes into those that may land and those that are dropped. `outputs` are the ignored paths that were
+ * touched too, and `ignored` are those of their changes that have been read.
+ */
+export async function sortChanges(
+  { changes, outputs, ignored = [] }: { changes: Change[]; outputs: string[]; ignored?: Change[] },
+  gate: PathGate,
+  objects: Objects,
+): Promise<{ kept: Change[]; dropped: Dropped[] }> {
+  const reasons = await offLimits(
+    gate,
+    changes.map(({ path }) => path),
+  );
+  for (const { path, after } of changes) {
+    if (reasons.has(path)) continue;
+    if (!gate.scope.contains(path)) reasons.set(path, "scope");
+    else if (after?.id === "special") reasons.set(path, "special");
+  }
+  for (const { path } of ignored) reasons.set(path, "ignored");
+  const files = withoutFolders([...changes, ...ignored]);
+  const { kept = [], dropped = [] } = Object.groupBy(files, ({ path }) => (reasons.has(path) ? "dropped" : "kept"));
+  for (const path of await halvesOfRenames(kept, dropped, objects)) reasons.set(path, "rename");
+
+  // A new folder that holds only what does not land would land empty.
+  const foldersOf = (paths: string[]): Set<string> =>
+    new Set(paths.flatMap((path) => foldersAbove(withoutSlash(path))));
+  const aroundDropped = foldersOf([...reasons.keys(), ...outputs]);
+  const aroundKept = foldersOf(kept.flatMap(({ path }) => (reasons.has(path) ? [] : path)));
+  const isHollow = ({ path, before, after }: Change): boolean =>
+    !before && isFolder(after) && aroundDropped.has(path) && !aroundKept.has(path);
+  return {
+    kept: changes.filter((change) => !reasons.has(change.path) && !isHollow(change)),
+    dropped: files.flatMap((change) => {
+      const reason = reasons.get(change.path);
+      return reason ? { ...change, reason } : [];
+    }),
+  };
+}
+
+/** The kept changes whose other half is dropped: the deletion of a file that moved out, or its arrival. */
+async function halvesOfRenames(kept: Change[], dropped: Change[], objects: Objects): Promise<string[]> {
+  const gone = (changes: Change[]): Change[] => changes.filter(({ after }) => !after);
+  const arrived = (changes: Change[]): Change[] => changes.filter(({ after }) => after);
+  // A deletion whose content lands elsewhere is a whole rename, whatever copies a build has made.
+  const whole = new Set((await renamesAmong(gone(kept), arrived(kept), objects)).flat());
+  const open = kept.filter((change) => !whole.has(change));
+  return [
+    ...(await renamesAmong(gone(open), arrived(dropped), objects)).map(([from]) => from.path),
+    ...(await renamesAmong(gone(dropped), arrived(open), objects)).map(([, to]) => to.path),
+  ];
+}
+
+async function renamesAmong(gone: Change[], arrived: Change[], objects: Objects): Promise<[Change, Change][]> {
+  if (gone.length === 0 || arrived.length === 0) return [];
+  const byContent = new Map(arrived.map((change) => [change.after?.id, change]));
+  const byName = Map.groupBy(arrived, ({ path }) => basename(path));
+  const pairs: [Change, Change][] = [];
+  for (const from of gone) {
+    await yieldIfDue();
+    const content = objects.contentOf(from.before);
+    const namesakes = byName.get(basename(from.path)) ?? [];
+    const candidates = gone.length * arrived.length <= MAX_COMPARED_PAIRS ? arrived : namesakes.slice(0, 5);
+    const isLike = (to: Change): boolean => {
+      const other = to.before ? undefined : objects.contentOf(to.after);
+      return content !== undefined && other !== undefined && areAlike(content, other);
+    };
+    // All empty files have the same content.
+    const same =
+      content?.length === 0
+        ? namesakes.find(({ after }) => after?.id === from.before?.id)
+        : byContent.get(from.before?.id);
+    const to = same ?? candidates.find(isLike);
+    if (to) pairs.push([from, to]);
+  }
+  return pairs;
+}
