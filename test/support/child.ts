@@ -3,14 +3,17 @@ import { once } from "node:events";
 import { lstatSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
-import { text } from "node:stream/consumers";
 import { expect, onTestFinished, vi } from "vitest";
 import { confined } from "./confined.ts";
 
-/** A confined child in a scratch repo, whose throwaway home is this process's until the test ends. */
+/** For `describe.each`. */
+export const VIEWS = process.platform === "linux" ? ["overlay", "copy"] : ["copy"];
+
+/** A `confined` child in a scratch repo, whose throwaway home is this process's until the test ends. */
 export function child(box, paths, { cwd = ".", home = box.home, ...options } = {}) {
   vi.stubEnv("HOME", home);
-  const made = confined(box.places(cwd), box.root, paths, options);
+  const made = confined(box.places(cwd), paths, options);
+  onTestFinished(made.close);
   return {
     ...made,
     /** Runs a command that must succeed, and gives its output. */
@@ -29,9 +32,9 @@ export function child(box, paths, { cwd = ".", home = box.home, ...options } = {
   };
 }
 
-/** Runs one command in a process of its own, which a test can kill. */
-export function host(box, paths, command, shell = {}) {
-  const job = JSON.stringify({ repo: box.repo, agentDir: box.agentDir, temp: box.root, paths, command, shell });
+/** Runs one command and lands its work, in a process of its own, which a test can kill. `options` are `confined`'s. */
+export function host(box, paths, command, options = {}) {
+  const job = JSON.stringify({ repo: box.repo, agentDir: box.agentDir, paths, command, options });
   const running = spawn(process.execPath, [join(import.meta.dirname, "host.ts")], {
     cwd: box.repo,
     env: { PATH: process.env.PATH, HOME: box.home, TMPDIR: box.root, JOB: job },
@@ -39,8 +42,14 @@ export function host(box, paths, command, shell = {}) {
   });
   onTestFinished(() => void running.kill("SIGKILL"));
   const exited = once(running, "exit");
+  let printed = "";
+  running.stdout.setEncoding("utf8").on("data", (chunk) => {
+    printed += chunk;
+  });
   return {
-    output: text(running.stdout),
+    output: once(running, "close").then(() => printed),
+    /** Resolves once the command has printed `text`. */
+    prints: (text) => eventually(() => expect(printed).toContain(text)),
     exited,
     kill(signal = "SIGKILL") {
       running.kill(signal);

@@ -1,38 +1,111 @@
-import { mkdirSync, mkdtempSync } from "node:fs";
-import { join, relative } from "node:path";
-import { applyEdits, NEW_FILE_MODE } from "../../src/changes/apply.ts";
-import { Journal } from "../../src/changes/journal.ts";
 import { summarise } from "../../src/changes/summary.ts";
-import { Watcher } from "../../src/changes/watcher.ts";
+import { Workbench } from "../../src/child/workbench.ts";
 import { BUILT_IN_POLICY } from "../../src/config/sections.ts";
-import { PathGate } from "../../src/gates/path-gate.ts";
-import { parseScope, Scope } from "../../src/gates/scope.ts";
-import { Shell } from "../../src/gates/shell/shell.ts";
+import { Candidate, checkAndLand } from "../../src/dispatch/candidate.ts";
+import { Engine } from "../../src/dispatch/engine.ts";
+import { findPaths } from "../../src/gates/find.ts";
+import { grep } from "../../src/gates/grep.ts";
+import { parseScope } from "../../src/gates/scope.ts";
+import { requireProgram } from "../../src/os/programs.ts";
+import { RUN_FORMAT } from "../../src/runs/record.ts";
+import { newRunId } from "../../src/runs/store.ts";
 
-/** A child's gate, journal and shell, put together as the dispatcher does. Runs outside vitest too. */
-export function confined(places, temp, paths, { shell = {}, fs = {}, readPaths = [], root = places.repo } = {}) {
-  mkdirSync(join(places.stateDir, "runs"), { recursive: true });
-  const runDir = mkdtempSync(join(places.stateDir, "runs", "run-"));
-  const scratch = mkdtempSync(join(temp, "scratch-"));
-  const policy = { ...BUILT_IN_POLICY.shell, ...shell };
+/**
+ * A run's real workbench, with no model: the test makes the tool calls. Its view opens at the first of them. Runs outside
+ * vitest too.
+ *
+ * `view` is the setting of that name. `task` may hold `verify` or `worktree`. Any other option is a section of the policy.
+ */
+export function confined(
+  places,
+  paths,
+  { view = "auto", readPaths = [], tools = ["bash"], task = {}, ...sections } = {},
+) {
+  const engine = Engine.at(places.stateDir);
+  const policy = { ...BUILT_IN_POLICY };
+  for (const [name, values] of Object.entries(sections)) policy[name] = { ...policy[name], ...values };
   const scope = parseScope(paths, places.cwd, places.repo);
-  const gate = new PathGate({ places, root, scope, readPaths, fs: { ...BUILT_IN_POLICY.fs, ...fs } });
-  const journal = new Journal(runDir);
-  const watcher = new Watcher(root, policy.sandbox ? scope : Scope.EVERYTHING, journal);
-  const bash = new Shell({ places, gate, policy, watcher, scratch });
+  const run = engine.admit({
+    ...{ format: RUN_FORMAT, id: newRunId(), agent: "test", task: { task: "test", allowed_paths: paths, ...task } },
+    ...{ background: false, repo: places.repo, cwd: places.cwd, status: "queued", createdAt: Date.now(), turns: 0 },
+    ...{ fallbacks: [], usage: {}, files: [], commands: [], outsideCalls: {}, denied: [], warnings: [], notes: [] },
+    ...{ answer: "", grants: { tools, scope: scope.entries, readPaths, policy, models: [] } },
+  });
+  const job = {
+    run,
+    call: { engine, runs: [run], options: { host: {}, project: { places, settings: { view } } } },
+    plan: { task: run.record.task, policy, tools, scope, readPaths },
+    options: {},
+    earlier: [],
+  };
+  const bench = new Workbench(job);
+  const { files } = bench;
+  let [opening, closing] = [];
+
+  /** Resolves with the workbench once its view can be used. */
+  function open() {
+    opening ??= (async () => {
+      run.begin();
+      await bench.open();
+      await bench.ready();
+      return bench;
+    })();
+    return opening;
+  }
+  const onceOpen =
+    (act) =>
+    (...args) =>
+      open().then(() => act(...args));
+  const program = (name) => requireProgram(name, places.agentDir);
+
+  /** Ends the run, and with it the view and all its processes. */
+  function close() {
+    closing ??= (async () => {
+      if (!opening) return void engine.live.delete(run.record.id);
+      await opening.catch(() => {});
+      await bench[Symbol.asyncDispose]();
+      run.end(undefined);
+    })();
+    return closing;
+  }
+
   return {
-    gate,
-    journal,
-    runDir,
-    scratch,
-    run: (command, options = {}) => bash.run(command, options),
-    /** As the `write` tool does. */
-    async write(name, content) {
-      const path = relative(root, await gate.forWriting(join(gate.cwd, name)));
-      const state = { id: journal.objects.add(Buffer.from(content)), mode: NEW_FILE_MODE };
-      applyEdits(root, [{ path, state }], journal);
-    },
+    job,
+    bench,
+    gate: bench.gate,
+    record: run.record,
+    store: engine.store,
+    runDir: engine.store.dirOf(run.record.id),
+    open,
+    close,
+    run: onceOpen((command, options = {}) => bench.runCommand(command, options)),
+    // These do what the tools of the same names do.
+    read: onceOpen(async (name) => String(await files.read(files.resolve(name)))),
+    write: onceOpen((name, content) => files.write(files.resolve(name), content)),
+    remove: onceOpen((name) => files.remove(files.resolve(name))),
+    rename: onceOpen((from, to) => files.remove(files.resolve(from), files.resolve(to))),
+    ls: onceOpen((name = ".") => files.list(files.resolve(name))),
+    grep: onceOpen((query, name = ".", signal = undefined) =>
+      grep(program("rg"), files, files.resolve(name), query, signal),
+    ),
+    find: onceOpen(async (glob, name = ".") =>
+      findPaths(program("fd"), files, await files.find(files.resolve(name)), glob, 1000),
+    ),
+    /** What would land, as of the last tool call. */
     changes: () =>
-      summarise(journal.netFiles()).map(({ kind, from, path }) => `${kind} ${from ? `${from} -> ` : ""}${path}`),
+      summarise(bench.inView?.work.changes ?? []).map(
+        ({ kind, from, path }) => `${kind} ${from ? `${from} -> ` : ""}${path}`,
+      ),
+    /** What the record lists as dropped, once the work is collected. */
+    dropped: () => (run.record.dropped?.files ?? []).map(({ path, reason }) => `${reason} ${path}`),
+    /** Stops its processes and stores its work, which stays unlanded. */
+    collect: onceOpen(() => bench.collect()),
+    /** As when the child has answered: checks the work, lands it and ends the run. Gives the setback, if any. */
+    land: onceOpen(async () => {
+      await bench.collect();
+      const setback = bench.inView && (await checkAndLand([new Candidate(job, bench)]));
+      await close();
+      return setback;
+    }),
   };
 }

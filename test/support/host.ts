@@ -1,6 +1,7 @@
 import { locate } from "../../src/config/places.ts";
 import { confined } from "./confined.ts";
 
-const { repo, agentDir, temp, paths, command, shell } = JSON.parse(process.env.JOB);
-const { output } = await confined(locate(repo, agentDir), temp, paths, { shell }).run(command);
-process.stdout.write(output);
+const { repo, agentDir, paths, command, options } = JSON.parse(process.env.JOB);
+const agent = confined(locate(repo, agentDir), paths, options);
+await agent.run(command, { onOutput: (chunk) => process.stdout.write(chunk) });
+await agent.land();
