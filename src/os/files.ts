@@ -1,4 +1,14 @@
-import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import {
+  appendFileSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  utimesSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isAbsence } from "./paths.ts";
@@ -62,9 +72,10 @@ export function jsonLines<Line>(path: string): Line[] {
  */
 export async function fileClock(file: string): Promise<number> {
   const stamp = (): number => {
-    writeFileSync(file, "\n");
+    utimesSync(file, 0, 0);
     return statSync(file).ctimeMs;
   };
+  appendFileSync(file, "");
   const first = stamp();
   for (let now = stamp(); ; now = stamp()) {
     if (now !== first) return now;

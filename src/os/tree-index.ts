@@ -2,6 +2,8 @@ import { accessSync, constants, type Dirent, lstatSync, readdirSync } from "node
 import { isAbsence, isRefusal, isSettled } from "./paths.ts";
 import { yieldIfDue } from "./waiting.ts";
 
+const OUR_UID = process.getuid?.();
+
 export interface Found<Label> {
   path: string;
   label: Label;
@@ -60,7 +62,7 @@ export class TreeIndex<Label extends string> {
     const ctimeMs = isSettled(stats) ? stats.ctimeMs : Number.NaN;
     const listing: Listing<Label> = { ino: stats.ino, ctimeMs, found: [], folders: [] };
     const entries = readdirSync(folder, { withFileTypes: true });
-    accessSync(folder, constants.X_OK);
+    if (stats.uid !== OUR_UID || !(stats.mode & constants.S_IXUSR)) accessSync(folder, constants.X_OK);
     const prefix = folder === "/" ? "" : folder;
     for (const entry of entries) {
       const path = `${prefix}/${entry.name}`;

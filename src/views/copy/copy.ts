@@ -60,7 +60,9 @@ export class Copy implements Tree {
     };
   }
 
-  async reset(open: () => Promise<Opening>, signal: AbortSignal): Promise<Opening> {
+  async reset(open: () => Promise<Opening>, stopped: AbortSignal): Promise<Opening> {
+    using room = this.#pool.watchRoom();
+    const signal = AbortSignal.any([stopped, room.signal]);
     for (let tries = 1; ; tries++) {
       const opening = await open();
       // The baseline comes first: a file that has not changed by the time it is copied is then the same in both.
@@ -79,11 +81,14 @@ export class Copy implements Tree {
   }
 
   adapt(paths: string[]): Promise<void> {
-    return repoint(this.#repo, this.root, paths);
+    const { files = [], links = [] } = Object.groupBy(paths, (path) =>
+      entryAt(join(this.root, path))?.isSymbolicLink() ? "links" : "files",
+    );
+    return repoint(this.#repo, this.root, { files, links });
   }
 
   [Symbol.asyncDispose](): Promise<void> {
-    return this.#pool.release(this.slot);
+    return this.#mirror.isSynced ? this.#pool.release(this.slot) : this.#pool.discard(this.slot);
   }
 
   async #sync({ hidden, repos }: Inventory, signal: AbortSignal): Promise<void> {
@@ -95,7 +100,7 @@ export class Copy implements Tree {
     this.#linkNeighbours();
     await this.#mirror.sync(excluded, signal, async (copied) => {
       const made = folders.map((folder) => makeGitFolder(join(this.#repo, folder), join(this.root, folder), signal));
-      const results = await Promise.allSettled([this.adapt(copied), ...made]);
+      const results = await Promise.allSettled([repoint(this.#repo, this.root, copied), ...made]);
       for (const result of results) if (result.status === "rejected") throw result.reason;
       this.borrowed = (await Promise.all(made)).flat();
     });

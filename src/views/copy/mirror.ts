@@ -1,4 +1,4 @@
-import { chmodSync, rmSync, utimesSync, writeFileSync } from "node:fs";
+import { chmodSync, type Dirent, rmSync, type Stats, utimesSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { DEPENDENCY_FOLDERS, isDependencyFolder } from "../../changes/ignored.ts";
 import { fileClock, namesIn, replaceFile, textIfPresent } from "../../os/files.ts";
@@ -6,7 +6,7 @@ import { entryAt, entryUnder, foldersAbove, parentOf } from "../../os/paths.ts";
 import { systemProgram } from "../../os/process.ts";
 import { removeAll } from "../../os/remove.ts";
 import { yieldIfDue } from "../../os/waiting.ts";
-import { childPath, pathsUnder, refuseClosed, withoutSlash } from "../../os/walk.ts";
+import { childPath, pathsUnder, refuseClosed, walk, withoutSlash } from "../../os/walk.ts";
 import { parseJson } from "../../text/json.ts";
 import { clonePaths } from "./clone.ts";
 
@@ -16,6 +16,8 @@ const FIND_GRAIN_MS = process.platform === "linux" ? 1 : CLOCK_GRAIN_MS;
 
 type Side = "source" | "target";
 type Folder = { names: string[] } & Record<Side, number | undefined>;
+
+export type Copied = Record<"files" | "links", string[]>;
 
 /** The target as the last sync left it. A folder's inodes tell when it has been swapped for another. */
 interface Synced {
@@ -44,7 +46,7 @@ export class Mirror {
   }
 
   /** `finish` is given the paths that were copied. What it writes does not count as a change. */
-  async sync(excluded: string[], signal: AbortSignal, finish?: (copied: string[]) => Promise<void>): Promise<void> {
+  async sync(excluded: string[], signal: AbortSignal, finish?: (copied: Copied) => Promise<void>): Promise<void> {
     // Without its notes, a target that we leave half done is copied afresh.
     rmSync(`${this.#notes}.json`, { force: true });
     const now = await fileClock(`${this.#notes}.clock`);
@@ -61,6 +63,11 @@ export class Mirror {
     this.#since = { source: now - grainOf(this.source), target: await fileClock(`${this.#notes}.clock`) };
     const synced: Synced = { folders: [...this.#folders], excluded, since: this.#since };
     replaceFile(`${this.#notes}.json`, JSON.stringify(synced));
+  }
+
+  /** False before the first sync, and after one that failed. */
+  get isSynced(): boolean {
+    return this.#since !== undefined;
   }
 
   /** As `Tree.touched`. */
@@ -80,7 +87,7 @@ export class Mirror {
     return [...touched.values()];
   }
 
-  async #update(excluded: string[], signal: AbortSignal): Promise<string[]> {
+  async #update(excluded: string[], signal: AbortSignal): Promise<Copied> {
     const sides = await Promise.all([this.#differences("source", false), this.#differences("target", false)]);
     const changed = new Set([...sides.flatMap(({ replaced }) => replaced), ...excluded, ...this.#excluded]);
     if (changed.has("")) throw new Error("the whole folder is another");
@@ -99,23 +106,27 @@ export class Mirror {
     return this.#copy(paths, excluded, signal);
   }
 
-  async #copy(paths: string[], excluded: string[], signal: AbortSignal): Promise<string[]> {
+  async #copy(paths: string[], excluded: string[], signal: AbortSignal): Promise<Copied> {
     await clonePaths({ source: this.source, target: this.target, excluded }, paths, signal);
-    const copied: string[] = [];
-    for (const path of paths) {
-      const entry = entryUnder(this.target, path);
-      if (entry) copied.push(entry.isDirectory() ? `${path}/` : path);
-      if (entry?.isDirectory()) for (const inner of await pathsUnder(this.target, path)) copied.push(inner);
-    }
-    for (const path of copied) {
-      await yieldIfDue();
-      const own = withoutSlash(path);
-      if (path !== own) {
-        const [source, target] = [this.source, this.target].map((root) => entryAt(join(root, own))?.ino);
-        this.#folders.set(own, { names: [], source, target });
+    const copied: Copied = { files: [], links: [] };
+    /** Notes each entry, and gives the folders. */
+    const note = async (level: [string, Dirent | Stats | undefined][]): Promise<string[]> => {
+      const folders: string[] = [];
+      for (const [path, entry] of level) {
+        if (!entry) continue;
+        if (path !== "") this.#folders.get(parentOf(path))?.names.push(basename(path));
+        if (!entry.isDirectory()) {
+          copied[entry.isSymbolicLink() ? "links" : "files"].push(path);
+          continue;
+        }
+        await yieldIfDue();
+        const [source, target] = [this.source, this.target].map((root) => entryAt(`${root}/${path}`)?.ino);
+        this.#folders.set(path, { names: [], source, target });
+        folders.push(path);
       }
-      if (own !== "") this.#folders.get(parentOf(own))?.names.push(basename(own));
-    }
+      return folders;
+    };
+    await walk(this.target, await note(paths.map((path) => [path, entryUnder(this.target, path)])), note);
     for (const folder of new Set(paths.map(parentOf))) {
       const known = this.#folders.get(folder);
       if (known) known.names = namesIn(join(this.target, folder));

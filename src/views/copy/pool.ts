@@ -9,7 +9,10 @@ import { removeSoon } from "../../os/remove.ts";
 const MAX_IDLE = 8;
 const MAX_IDLE_MS = 3 * 24 * 3600 * 1000;
 /** With less of the disk free than this, no idle copy is kept. */
-const MIN_FREE_SHARE = 0.05;
+const MIN_FREE_SHARE = 0.1;
+/** Copying stops short of the last of the disk, which the user needs too. */
+const RESERVE = { bytes: 2 ** 30, share: 0.02 };
+const ROOM_CHECK_MS = 100;
 
 /** The folders that hold copies. One that is in use has a link `owner`, which names the run and its process. */
 export class Pool {
@@ -38,6 +41,19 @@ export class Pool {
     await this.trim(bavail < MIN_FREE_SHARE * blocks ? 0 : MAX_IDLE);
   }
 
+  /** Until it is disposed, its signal aborts if copying takes the disk's last room. */
+  watchRoom(): { signal: AbortSignal } & Disposable {
+    const controller = new AbortController();
+    const free = (): number => statfsSync(this.folder).bavail;
+    const { blocks, bsize, bavail } = statfsSync(this.folder);
+    // On a disk that is that full already, a small copy may still take half of what is left.
+    const reserve = Math.min(RESERVE.bytes / bsize, RESERVE.share * blocks, bavail / 2);
+    const timer = setInterval(() => {
+      if (free() < reserve) controller.abort(new Error("ENOSPC: no room for a copy of the repo"));
+    }, ROOM_CHECK_MS);
+    return { signal: controller.signal, [Symbol.dispose]: () => clearInterval(timer) };
+  }
+
   /** Removes the idle copies that are old, and all but the `keep` latest. Gives how many it removed. */
   async trim(keep: number = MAX_IDLE): Promise<number> {
     const spare = this.#idle().filter((slot, index) => index >= keep || Date.now() - usedAt(slot) > MAX_IDLE_MS);
@@ -46,7 +62,7 @@ export class Pool {
     return claimed.length;
   }
 
-  /** For a copy that is ours, or a dead process's: its `cp` may still be writing there, so it is not used again. */
+  /** For a copy that is ours, or a dead process's, whose `cp` may still be writing there. */
   async discard(slot: string): Promise<void> {
     // Under this name it is swept up if we die first.
     const trash = join(this.#trash, `${randomUUID()}~${THIS_PROCESS}`);

@@ -3,6 +3,7 @@ import { dirname, isAbsolute, join, resolve } from "node:path";
 import { Ignored } from "../../changes/ignored.ts";
 import { entryAt, isWithin, rebased } from "../../os/paths.ts";
 import { yieldIfDue } from "../../os/waiting.ts";
+import type { Copied } from "./mirror.ts";
 
 const MAX_BYTES = 2 * 1024 * 1024;
 const IN_PACKAGES = /(^|\/)(node_modules|site-packages)\//;
@@ -36,11 +37,10 @@ export function contentReplacer(from: string, to: string): (content: Buffer) => 
  * Makes these paths of a copy lead into the copy and not into the repo: links, and the text files that git ignores, such
  * as a venv's scripts, an editable install or a CMake build tree. A rewritten file gets a new time, so builds notice.
  */
-export async function repoint(repo: string, copy: string, paths: string[]): Promise<void> {
-  for (const path of paths) {
+export async function repoint(repo: string, copy: string, { files, links }: Copied): Promise<void> {
+  for (const path of links) {
     await yieldIfDue();
     const link = join(copy, path);
-    if (path.endsWith("/") || !entryAt(link)?.isSymbolicLink()) continue;
     const target = readlinkSync(link);
     const meant = resolve(dirname(join(repo, path)), target);
     if (isAbsolute(target) !== isWithin(meant, repo)) continue;
@@ -48,9 +48,7 @@ export async function repoint(repo: string, copy: string, paths: string[]): Prom
     symlinkSync(rebased(meant, repo, copy), link);
   }
   const replace = contentReplacer(repo, copy);
-  const candidates = paths.filter(
-    (path) => !path.endsWith("/") && (!IN_PACKAGES.test(path) || NAMES_ITS_PLACE.test(path)),
-  );
+  const candidates = files.filter((path) => !IN_PACKAGES.test(path) || NAMES_ITS_PLACE.test(path));
   for (const path of await new Ignored(repo).among(candidates)) {
     await yieldIfDue();
     const file = join(copy, path);
