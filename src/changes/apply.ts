@@ -13,7 +13,7 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { namesIn } from "../os/files.ts";
-import { entryAt, entryUnder, foldersAbove, isDirect, isRefusal } from "../os/paths.ts";
+import { entryAt, entryUnder, foldersAbove, isDirect, isRefusal, versionOf } from "../os/paths.ts";
 import { yieldIfDue } from "../os/waiting.ts";
 import { byPath, type Change } from "./journal.ts";
 import { type FileState, isFolder, isLink, type Objects, sameState, stateOf } from "./objects.ts";
@@ -40,24 +40,26 @@ export class ChangedMeanwhile extends Error {
 /**
  * Brings each path from `before` to `after`. All new contents are written under other names first and then renamed, so
  * no file is ever half written, and a full disk shows before anything has changed. A folder that holds something stays.
+ * `beforeEach` is called as each path is about to change, in the order of `inApplyOrder`.
  */
 export async function applyEdits(
   root: string,
   edits: Edit[],
   ifChanged: "throw" | "skip" | "overwrite" = "throw",
+  beforeEach?: () => void,
 ): Promise<void> {
-  const inOrder = edits.toSorted(byPath);
+  const inOrder = inApplyOrder(edits);
   const drafts = new Map<Edit, string>();
   try {
     for (const [index, edit] of inOrder.entries()) {
       await yieldIfDue();
       if (!edit.after || isFolder(edit.after)) continue;
-      if (ifChanged === "skip" && !isFolder(edit.before) && !(await isAsExpected(root, edit))) continue;
       drafts.set(edit, await writeDraft(root, edit, edit.after, index));
     }
-    for (const edit of [...inOrder.filter(({ after }) => !after).reverse(), ...inOrder.filter(({ after }) => after)]) {
+    for (const edit of inOrder) {
       await yieldIfDue();
       const isDue = ifChanged === "overwrite" ? isDirect(root, edit.path) : await isAsExpected(root, edit);
+      if (isDue) beforeEach?.();
       const isApplied = isDue && put(join(root, edit.path), edit, drafts.get(edit));
       if (isApplied) drafts.delete(edit);
       else if (ifChanged !== "skip") throw new ChangedMeanwhile(edit.path);
@@ -67,6 +69,12 @@ export async function applyEdits(
     throw error;
   }
   if (drafts.size > 0) await removeDrafts(root, edits);
+}
+
+/** Deletions go first, deepest first, so that what replaces a folder finds it empty. */
+export function inApplyOrder<Each extends Change>(changes: Each[]): Each[] {
+  const sorted = changes.toSorted(byPath);
+  return [...sorted.filter(({ after }) => !after).reverse(), ...sorted.filter(({ after }) => after)];
 }
 
 /** Clears up after an `applyEdits` that did not finish. */
@@ -83,8 +91,14 @@ export async function removeDrafts(root: string, edits: Change[]): Promise<void>
 
 async function isAsExpected(root: string, { path, before, after }: Change): Promise<boolean> {
   if (!isDirect(root, path)) return false;
-  const now = await stateOf(join(root, path));
-  return sameState(now, before) || (isFolder(now) && (isFolder(before) || (!before && isFolder(after))));
+  const version = (): string | undefined => {
+    const entry = entryAt(join(root, path));
+    return entry?.isDirectory() ? "" : entry && versionOf(entry);
+  };
+  const [seen, now] = [version(), await stateOf(join(root, path))];
+  const isSame = sameState(now, before) || (isFolder(now) && (isFolder(before) || (!before && isFolder(after))));
+  // Reading a large file takes long enough for a save to get in.
+  return isSame && version() === seen;
 }
 
 /** In the nearest folder that exists, which is on the same file system and is not about to be removed. */

@@ -2,7 +2,7 @@ import { constants, readFileSync, readlinkSync } from "node:fs";
 import { basename, join } from "node:path";
 import { textIfPresent } from "../os/files.ts";
 import { fields, git, isRepoRoot } from "../os/git.ts";
-import { gitFoldersOf } from "../os/git-folders.ts";
+import { commitsSince, gitFoldersOf } from "../os/git-folders.ts";
 import { entryAt, entryUnder, foldersAbove, isWithin, parentOf } from "../os/paths.ts";
 import { yieldIfDue } from "../os/waiting.ts";
 import { childPath, pathsUnder } from "../os/walk.ts";
@@ -12,6 +12,7 @@ import { type FileState, isFile, LINK_MODE, type Objects } from "./objects.ts";
 const MAX_FILE_BYTES = 2 * 1024 * 1024;
 const MAX_TOTAL_BYTES = 32 * 1024 * 1024;
 const MAX_FILES = 5000;
+const MAX_CHECKOUTS = 8;
 /** Where the path starts in each kind of line of `git status --porcelain=v2`. */
 const FIELDS_BEFORE_PATH: Record<string, number> = { "1": 8, u: 10, "?": 1 };
 
@@ -62,30 +63,51 @@ export class Baseline {
 
   /** Not for a path that git ignores. git keeps only part of a mode, and the rest is taken from `like`. */
   async stateAt(path: string, like: FileState | null, objects: Objects): Promise<FileState | null | undefined> {
-    if (this.isTorn) return undefined;
     if (!this.#uncommitted.has(path)) return this.committed(path, like, objects);
     const kept = this.#uncommitted.get(path);
     return kept && { id: objects.add(kept.content), mode: kept.mode };
   }
 
-  async committed(path: string, like: FileState | null, objects: Objects): Promise<FileState | null | undefined> {
-    const folder = [...foldersAbove(path), ""].find((each) => this.#repos.has(each));
-    const repo = this.#repos.get(folder ?? "");
-    if (folder === undefined || !repo?.commit) return null;
+  /** The versions that a checkout, a reset or a stash has put there since, if git has done any of that. */
+  async checkedOutSince(path: string, like: FileState, objects: Objects): Promise<(FileState | null)[]> {
+    const folders = gitFoldersOf(join(this.#root, this.#repoOf(path) ?? ""));
+    const states: (FileState | null)[] = [];
+    for (const commit of folders ? commitsSince(folders, this.#at).slice(-MAX_CHECKOUTS) : []) {
+      const state = await this.committed(path, like, objects, commit);
+      if (state !== undefined) states.push(state);
+    }
+    return states;
+  }
+
+  async committed(
+    path: string,
+    like: FileState | null,
+    objects: Objects,
+    commit: string | undefined = this.#repos.get(this.#repoOf(path) ?? "")?.commit,
+  ): Promise<FileState | null | undefined> {
+    const folder = this.#repoOf(path) ?? "";
+    const repo = this.#repos.get(folder);
+    if (!repo || !commit) return null;
     const [cwd, local] = [join(this.#root, folder), path.slice(folder ? folder.length + 1 : 0)];
     try {
-      const entry = await entryInCommit(cwd, repo, local);
+      const entry = await entryInCommit(cwd, { ...repo, commit }, local);
       if (!entry) return null;
       if (!/^1[02]0/.test(entry.mode)) return undefined;
       const isLink = entry.mode === "120000";
-      const what = isLink ? ["blob", entry.id] : ["--filters", `${repo.commit}:${local}`];
-      const id = objects.add((await git(cwd, ["cat-file", ...what], { config: repo.config })).out);
+      const what = isLink ? ["blob", entry.id] : ["--filters", `${commit}:${local}`];
+      const read = async (): Promise<Buffer> => (await git(cwd, ["cat-file", ...what], { config: repo.config })).out;
+      // Starting git for each of thousands of deleted files would take minutes.
+      const id = like?.id === entry.id && objects.has(entry.id) ? entry.id : objects.add(await read());
       const mode = Number.parseInt(entry.mode, 8);
       if (isLink) return { id, mode: LINK_MODE };
       return { id, mode: isFile(like) && !((like.mode ^ mode) & constants.S_IXUSR) ? like.mode : mode };
     } catch {
       return undefined;
     }
+  }
+
+  #repoOf(path: string): string | undefined {
+    return [...foldersAbove(path), ""].find((folder) => this.#repos.has(folder));
   }
 
   async #addRepo(folder: string, signal: AbortSignal): Promise<boolean> {

@@ -4,7 +4,7 @@ import { namesIn } from "../os/files.ts";
 import { git } from "../os/git.ts";
 import { entryUnder, foldersAbove } from "../os/paths.ts";
 import { yieldIfDue } from "../os/waiting.ts";
-import { type Edit, NEW_FOLDER } from "./apply.ts";
+import { type Edit, inApplyOrder, NEW_FOLDER } from "./apply.ts";
 import { workFolder } from "./diff.ts";
 import type { Change } from "./journal.ts";
 import { type FileState, isFile, isFolder, type Objects, sameState, stateOf } from "./objects.ts";
@@ -44,11 +44,7 @@ export async function mergeAll(root: string, works: Work[]): Promise<Merge> {
       share.changes.push({ path, before, after });
       tree.set({ path, before, after, objects });
     };
-    // Deletions go first, deepest first, so that what replaces a folder finds it empty.
-    for (const change of [
-      ...changes.filter(({ after }) => !after).reverse(),
-      ...changes.filter(({ after }) => after),
-    ]) {
+    for (const change of inApplyOrder(changes)) {
       await yieldIfDue();
       const { path } = change;
       const ours = await tree.stateAt(path, objects);

@@ -40,6 +40,18 @@ export function headIn({ own, common }: GitFolders, known?: Head): Head | undefi
   return { name, commit: lineOf(join(common, name)) ?? known?.commit ?? packed() };
 }
 
+/** The commits that HEAD has left or moved to since a time by the file system's clock. */
+export function commitsSince(folders: GitFolders, time: number): string[] {
+  const hasMoved = ["HEAD", "logs/HEAD"].some((name) => (entryAt(join(folders.own, name))?.ctimeMs ?? 0) >= time);
+  if (!hasMoved) return [];
+  const moves = lineOf(join(folders.own, "logs/HEAD"))?.matchAll(/^(\w+) (\w+) .*> (\d+) [-+]\d{4}/gm) ?? [];
+  // The log has whole seconds.
+  const commits = [...moves].flatMap(([, from, to, seconds]) =>
+    Number(seconds) * 1000 > time - 1000 ? [from, to] : [],
+  );
+  return [...new Set([...commits, headIn(folders)?.commit])].filter((id): id is string => /[^0]/.test(id ?? ""));
+}
+
 function lineOf(path: string): string | undefined {
   try {
     using file = openEntry(path);

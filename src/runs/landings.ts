@@ -1,22 +1,25 @@
 import { hash, randomUUID } from "node:crypto";
-import { existsSync, renameSync, rmSync } from "node:fs";
-import { join } from "node:path";
-import { applyEdits, type Edit, removeDrafts } from "../changes/apply.ts";
+import { closeSync, existsSync, openSync, renameSync, rmSync, writeFileSync, writeSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { applyEdits, type Edit, inApplyOrder, removeDrafts } from "../changes/apply.ts";
 import { type Change, Journal } from "../changes/journal.ts";
-import type { Merge } from "../changes/merge.ts";
+import { type Conflict, type Merge, mergeAll } from "../changes/merge.ts";
 import { Objects } from "../changes/objects.ts";
 import { FORMAT, readState } from "../config/state-file.ts";
-import { namesIn, replaceFile, saveJson, textIfPresent } from "../os/files.ts";
+import { makePrivateFolder, namesIn, replaceFile, textIfPresent } from "../os/files.ts";
 import { gitFoldersOf, headIn } from "../os/git-folders.ts";
 import { Mutex } from "../os/mutex.ts";
+import { entryAt } from "../os/paths.ts";
+import { literals } from "../text/figures.ts";
 import { intentsFolder } from "./pending.ts";
-import type { RunRecord } from "./record.ts";
+import { addOnce, type RunRecord } from "./record.ts";
 import type { Store } from "./store.ts";
 
 /** Written down before the first file changes, so that whoever comes next can roll it back or finish it. */
 interface Intent {
   format: number;
   repo: string;
+  /** In the order of applying. The progress file gets a byte as each is begun. */
   edits: (Change & { runDir: string })[];
   /** What becomes of each run. `journalBytes` is the length of its landing journal without this landing. */
   runs: { id: string; update: Partial<RunRecord>; journalBytes?: number }[];
@@ -29,7 +32,7 @@ export class Landings {
   readonly #writing: Mutex;
   readonly #store: Store;
   readonly #repo: string;
-  readonly #files: Record<"started" | "applied" | "version", string>;
+  readonly #files: Record<"started" | "applied" | "draft" | "progress" | "version", string>;
 
   constructor(store: Store, repo: string) {
     const key = hash("sha1", repo).slice(0, 16);
@@ -41,6 +44,8 @@ export class Landings {
     this.#files = {
       started: join(intents, `${key}.started`),
       applied: join(intents, `${key}.applied`),
+      draft: join(locks, "intent"),
+      progress: join(locks, "progress"),
       version: join(locks, "version"),
     };
   }
@@ -102,12 +107,22 @@ export class Landings {
   }
 
   async #apply(edits: Edit[], runs: Intent["runs"], record?: () => void): Promise<void> {
-    const listed = edits.map(({ path, before, after, objects }) => ({ path, before, after, runDir: objects.runDir }));
+    const listed = inApplyOrder(edits).map(({ path, before, after, objects }) => ({
+      path,
+      before,
+      after,
+      runDir: objects.runDir,
+    }));
     const intent: Intent = { format: FORMAT, repo: this.#repo, edits: listed, runs };
-    saveJson(this.#files.started, intent);
+    const progress = openSync(this.#files.progress, "w", 0o600);
+    using _progress = { [Symbol.dispose]: () => closeSync(progress) };
+    // A draft that a crash left among the intents would pass for something to recover.
+    writeFileSync(this.#files.draft, JSON.stringify(intent), { mode: 0o600 });
+    makePrivateFolder(dirname(this.#files.started));
+    renameSync(this.#files.draft, this.#files.started);
     try {
       record?.();
-      await applyEdits(this.#repo, edits);
+      await applyEdits(this.#repo, edits, "throw", () => writeSync(progress, "."));
       replaceFile(this.#files.version, randomUUID());
       renameSync(this.#files.started, this.#files.applied);
     } catch (error) {
@@ -121,14 +136,19 @@ export class Landings {
     }
   }
 
-  /** A file that the user has saved since stays as it is. */
+  /** What the user has saved since stays, also in a file that had already been replaced. */
   async #rollBack({ edits, runs }: Intent): Promise<void> {
     if (existsSync(this.#repo)) {
       await removeDrafts(this.#repo, edits);
-      const reversed = edits.map(({ path, before, after, runDir }) => {
-        return { path, before: after, after: before, objects: new Objects(runDir) };
-      });
-      await applyEdits(this.#repo, reversed, "skip");
+      const begun = edits.slice(0, entryAt(this.#files.progress)?.size ?? 0);
+      const works = [...Map.groupBy(begun, ({ runDir }) => runDir)].map(([runDir, changes]) => ({
+        run: basename(runDir),
+        objects: new Objects(runDir),
+        changes: changes.map(({ path, before, after }) => ({ path, before: after, after: before })),
+      }));
+      const merge = await mergeAll(this.#repo, works);
+      await applyEdits(this.#repo, merge.edits, "skip");
+      for (const [id, conflicts] of Map.groupBy(merge.conflicts, ({ run }) => run)) this.#warnOf(id, conflicts);
     }
     for (const { id, journalBytes } of runs)
       if (journalBytes !== undefined && this.#store.has(id))
@@ -136,6 +156,17 @@ export class Landings {
     // A check may have seen it half done.
     replaceFile(this.#files.version, randomUUID());
     rmSync(this.#files.started, { force: true });
+  }
+
+  #warnOf(id: string, conflicts: Conflict[]): void {
+    const paths = literals(
+      conflicts.map(({ change }) => change.path),
+      10,
+    );
+    for (const record of this.#store.readable([id])) {
+      addOnce(record.warnings, `a landing or an undo was cut short, and may show in ${paths}, saved since`);
+      this.#store.save(record);
+    }
   }
 
   #finish({ runs }: Intent): void {

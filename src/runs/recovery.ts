@@ -1,5 +1,6 @@
 import { statSync } from "node:fs";
 import { dirname } from "node:path";
+import { Baseline } from "../changes/baseline.ts";
 import { byPath, Journal } from "../changes/journal.ts";
 import { locate } from "../config/places.ts";
 import { trustedScripts } from "../gates/hooks.ts";
@@ -28,6 +29,9 @@ export async function recover(store: Store): Promise<string[]> {
     const mark = store.pending.handOver(orphan, THIS_PROCESS);
     if (!mark) continue;
     try {
+      const repo = store.read(mark.id)?.repo;
+      // Its process may have died in a landing just now, and that changes the record.
+      if (repo) await new Landings(store, repo).recover();
       const record = store.read(mark.id);
       if (record && isLive(record.status)) await close(record, store);
       if (record && mark.addressee !== addressOf(undefined)) store.pending.handOver(mark, NOBODY);
@@ -69,10 +73,12 @@ async function addLastCommand(record: RunRecord, store: Store): Promise<void> {
   if (!grants || grants.scope.length === 0) return;
   const view = abandonedView(store.stateDir, id, repo);
   if (!view) throw new Error("no view of the run is left");
+  if (view === "reset") return;
   const { command, tree } = view;
   const { objects, changes: stored } = workOf(id, store);
   const scope = new Scope(grants.scope);
-  const opening = { at: command.openedAt, sealedAt: Infinity, baseline: undefined };
+  const baseline = Baseline.take(repo, command.openedAt, new AbortController().signal);
+  const opening = { at: command.openedAt, sealedAt: Infinity, baseline };
   const tracker = new Tracker({ repo, tree, opening, scope, objects });
   for (const change of stored) tracker.keep(change);
   const { changes, outputs } = await tracker.read(false);

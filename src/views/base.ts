@@ -1,9 +1,9 @@
 import { join } from "node:path";
+import { ancestorOf } from "../changes/ancestor.ts";
 import type { Change } from "../changes/journal.ts";
 import { shareOfEdit } from "../changes/lines.ts";
-import { type FileState, isFolder, type Objects, sameState, stateOf } from "../changes/objects.ts";
-import { gitFoldersOf } from "../os/git-folders.ts";
-import { entryAt, entryUnder, foldersAbove, isAbsence } from "../os/paths.ts";
+import { type FileState, isFolder, type Objects, stateOf } from "../changes/objects.ts";
+import { entryUnder, foldersAbove, isAbsence } from "../os/paths.ts";
 import type { Opening } from "./tree.ts";
 
 export type Base = Pick<Change, "before" | "unsure">;
@@ -34,25 +34,46 @@ export async function baseOf({ repo, opening, objects, path, after, isIgnored }:
   if (now && isOld(path) && (after || folders.every(isOld))) return { before: now };
   if (!now && !entry && isOld(folders.find((folder) => entryUnder(repo, folder)) ?? "")) return { before: null };
 
-  const atOpening = isIgnored ? undefined : await (await opening.baseline)?.stateAt(path, after ?? now, objects);
-  if (atOpening === undefined) {
+  const baseline = isIgnored ? undefined : await opening.baseline;
+  const atOpening = await baseline?.stateAt(path, after ?? now, objects);
+  if (!baseline || atOpening === undefined) {
     if (!now || isOld(path)) return { before: now };
     return isNew && !after ? { before: null } : { before: now, unsure: true };
   }
-  // A copy never shows a later save. An overlay may show it, or an older version that the kernel remembers.
-  if (!after || !now || (entry?.ctimeMs ?? 0) >= opening.sealedAt) return { before: atOpening };
-  if (after.id === now.id) return { before: now };
-  const [old, saved, childs] = [atOpening, now, after].map((state) => objects.contentOf(state));
-  const share = saved && childs ? shareOfEdit(old ?? Buffer.alloc(0), saved, childs) : "unclear";
-  if (share === "all") return { before: now };
-  const isFromOpening = share === "none" || sameState(atOpening, now) || after.id === atOpening?.id || !atOpening;
-  // After a checkout, the child may have started from a version that is neither of the two.
-  return isFromOpening && !hasHeadMoved(repo, opening.at) ? { before: atOpening } : { before: atOpening, unsure: true };
+  if (!after || !now) return { before: atOpening };
+  // An overlay shows the user's later saves, or any earlier one that the kernel remembers. A copy has those that were
+  // made while it was filled.
+  const isSealed = opening.sealedAt !== Infinity;
+  if (after.id === now.id && !isSealed) return { before: now };
+  const checkedOut = isSealed ? [] : await baseline.checkedOutSince(path, after, objects);
+  const [first, ...others] = await startingPoints([atOpening, ...checkedOut], now, after, objects);
+  if (!first) return { before: atOpening };
+  const nearest = others.reduce((best, each) => (each.distance < best.distance ? each : best), first);
+  // If a checkout explains the child's version better, we cannot tell that from the child's own edit.
+  const isSure = nearest === first && !baseline.isTorn;
+  return { before: nearest.state, ...(!isSure && { unsure: true }) };
 }
 
-function hasHeadMoved(repo: string, since: number): boolean {
-  const folder = gitFoldersOf(repo)?.own;
-  return ["HEAD", "logs/HEAD"].some((name) => folder && (entryAt(join(folder, name))?.ctimeMs ?? 0) >= since);
+/** For each of the `olds`, what the child's text would have started from. None if it is not text. */
+async function startingPoints(
+  olds: (FileState | null)[],
+  now: FileState,
+  after: FileState,
+  objects: Objects,
+): Promise<{ state: FileState | null; distance: number }[]> {
+  const [saved, childs] = [now, after].map((state) => objects.contentOf(state));
+  if (!saved || !childs || saved.includes(0) || childs.includes(0)) return [];
+  const distinct = [...Map.groupBy(olds, (state) => state?.id).values()].map(([state = null]) => state);
+  const points = [];
+  for (const state of distinct) {
+    const old = objects.contentOf(state) ?? Buffer.alloc(0);
+    const showsNoSave = old.equals(saved) || shareOfEdit(old, saved, childs) === "none";
+    if (showsNoSave && distinct.length === 1) return [{ state, distance: 0 }];
+    const { content, distance } = await ancestorOf({ old, saved: showsNoSave ? old : saved, childs }, objects);
+    const mode = now.mode === after.mode ? now.mode : (state ?? now).mode;
+    points.push({ state: content.equals(old) ? state : { id: objects.add(content), mode }, distance });
+  }
+  return points;
 }
 
 function unlessGone(error: unknown): null {

@@ -25,15 +25,15 @@ export function noteView(folder: string, note: ViewNote): void {
 
 const noteIn = (folder: string): ViewNote | undefined => jsonLines<ViewNote>(join(folder, "notes.jsonl")).at(-1);
 
-/** The last command of a run whose process has died, and the view that it ran in. */
+/** The last command of a run whose process has died, and the view that it ran in. `reset`: its work was stored. */
 export function abandonedView(
   stateDir: string,
   run: string,
   repo: string,
-): { command: NonNullable<ViewNote["command"]>; tree: TreeChanges } | undefined {
+): { command: NonNullable<ViewNote["command"]>; tree: TreeChanges } | "reset" | undefined {
   const name = namesIn(viewsFolder(stateDir)).find((each) => each.startsWith(`${run}~`));
   const command = name && noteIn(join(viewsFolder(stateDir), name))?.command;
-  if (!command) return undefined;
+  if (!command) return name ? "reset" : undefined;
   if ("slot" in command) return { command, tree: Copy.changesIn(command.slot, repo) };
   const { upper, openedAt } = command;
   return { command, tree: { written: upper, touched: (quick) => touchedInUpper({ repo, upper, openedAt }, quick) } };
