@@ -13,11 +13,14 @@ const MAX_FILE_BYTES = 2 * 1024 * 1024;
 const MAX_TOTAL_BYTES = 32 * 1024 * 1024;
 const MAX_FILES = 5000;
 const MAX_CHECKOUTS = 8;
+/** What git holds in place of a file that is stored with Git LFS. */
+const LFS_POINTER = "version https://git-lfs.github.com/spec/";
+const MAX_POINTER_BYTES = 1024;
 /** Where the path starts in each kind of line of `git status --porcelain=v2`. */
 const FIELDS_BEFORE_PATH: Record<string, number> = { "1": 8, u: 10, "?": 1 };
 
 /** `null`: it had been deleted. `undefined`: it was there, but we kept no copy. */
-type Uncommitted = { content: Buffer; mode: number } | null | undefined;
+type Kept = { content: Buffer; mode: number } | null | undefined;
 
 interface Repo {
   commit: string | undefined;
@@ -34,7 +37,9 @@ export class Baseline {
   readonly #root: string;
   readonly #at: number;
   readonly #repos = new Map<string, Repo>();
-  readonly #uncommitted = new Map<string, Uncommitted>();
+  readonly #kept = new Map<string, Kept>();
+  /** Kept only because a filter makes them differ from what git holds. */
+  readonly #filtered = new Set<string>();
   #bytes = 0;
   /** A checkout or a commit ran while it was taken, so it may mix two moments. */
   isTorn = false;
@@ -58,13 +63,13 @@ export class Baseline {
 
   /** Whether the user had work there that git does not hold. */
   isUncommitted(path: string): boolean {
-    return this.#repos.size > 0 && this.#uncommitted.has(path);
+    return this.#repos.size > 0 && this.#kept.has(path) && !this.#filtered.has(path);
   }
 
   /** Not for a path that git ignores. git keeps only part of a mode, and the rest is taken from `like`. */
   async stateAt(path: string, like: FileState | null, objects: Objects): Promise<FileState | null | undefined> {
-    if (!this.#uncommitted.has(path)) return this.committed(path, like, objects);
-    const kept = this.#uncommitted.get(path);
+    if (!this.#kept.has(path)) return this.#filtered.has(path) ? undefined : this.committed(path, like, objects);
+    const kept = this.#kept.get(path);
     return kept && { id: objects.add(kept.content), mode: kept.mode };
   }
 
@@ -98,6 +103,8 @@ export class Baseline {
       const read = async (): Promise<Buffer> => (await git(cwd, ["cat-file", ...what], { config: repo.config })).out;
       // Starting git for each of thousands of deleted files would take minutes.
       const id = like?.id === entry.id && objects.has(entry.id) ? entry.id : objects.add(await read());
+      if (objects.sizeOf(id) < MAX_POINTER_BYTES && objects.get(id).includes(LFS_POINTER) && id !== like?.id)
+        return undefined;
       const mode = Number.parseInt(entry.mode, 8);
       if (isLink) return { id, mode: LINK_MODE };
       return { id, mode: isFile(like) && !((like.mode ^ mode) & constants.S_IXUSR) ? like.mode : mode };
@@ -126,6 +133,12 @@ export class Baseline {
       .filter((line) => !line.startsWith("#"))
       .map((line) => childPath(folder, line.split(" ").slice(FIELDS_BEFORE_PATH[line.charAt(0)]).join(" ")));
     await this.#keep(paths, signal);
+    const uncommitted = new Set(paths);
+    const filtered = (await filteredFiles(cwd, filters, signal))
+      .map((path) => childPath(folder, path))
+      .filter((path) => !uncommitted.has(path));
+    for (const path of filtered) this.#filtered.add(path);
+    await this.#keep(filtered, signal);
     const submodules = textIfPresent(join(cwd, ".gitmodules"))?.matchAll(/^\s*path\s*=\s*(.*\S)/gm) ?? [];
     const inner = [
       ...paths.flatMap((path) => (path.endsWith("/") ? path.slice(0, -1) : [])),
@@ -143,18 +156,18 @@ export class Baseline {
     for (const path of paths.filter((each) => !each.endsWith("/"))) {
       await yieldIfDue();
       if (signal.aborted) return;
-      this.#uncommitted.set(path, undefined);
+      this.#kept.set(path, undefined);
       try {
         const full = join(this.#root, path);
         const entry = entryUnder(this.#root, path);
-        if (!entry) this.#uncommitted.set(path, null);
+        if (!entry) this.#kept.set(path, null);
         // Saved since. The committed version is older than any that the view showed, so merging from it loses nothing.
-        else if (entry.ctimeMs >= this.#at && !entry.isDirectory()) this.#uncommitted.delete(path);
+        else if (entry.ctimeMs >= this.#at && !entry.isDirectory()) this.#kept.delete(path);
         else if (entry.isSymbolicLink())
-          this.#uncommitted.set(path, { content: readlinkSync(full, "buffer"), mode: LINK_MODE });
+          this.#kept.set(path, { content: readlinkSync(full, "buffer"), mode: LINK_MODE });
         else if (entry.isFile() && this.#hasRoomFor(entry.size)) {
           this.#bytes += entry.size;
-          this.#uncommitted.set(path, { content: readFileSync(full), mode: entry.mode });
+          this.#kept.set(path, { content: readFileSync(full), mode: entry.mode });
         }
       } catch {
         // It stays unknown.
@@ -163,8 +176,15 @@ export class Baseline {
   }
 
   #hasRoomFor(bytes: number): boolean {
-    return bytes <= MAX_FILE_BYTES && this.#bytes + bytes <= MAX_TOTAL_BYTES && this.#uncommitted.size <= MAX_FILES;
+    return bytes <= MAX_FILE_BYTES && this.#bytes + bytes <= MAX_TOTAL_BYTES && this.#kept.size <= MAX_FILES;
   }
+}
+
+/** `keys` are the filters' settings. Many have Git LFS set up and unused, so its files are not looked for. */
+async function filteredFiles(cwd: string, keys: string[], signal: AbortSignal): Promise<string[]> {
+  const names = new Set(keys.flatMap((key) => key.match(/^filter\.(?!lfs\.)([\w-]+)\.\w+$/)?.[1] ?? []));
+  const pathspecs = [...names].map((name) => `:(attr:filter=${name})`);
+  return names.size === 0 ? [] : fields((await git(cwd, ["ls-files", "-z", "--", ...pathspecs], { signal })).out);
 }
 
 async function entryInCommit(cwd: string, repo: Repo, path: string): Promise<{ mode: string; id: string } | undefined> {

@@ -2,9 +2,9 @@ import { createHash, randomUUID } from "node:crypto";
 import {
   constants,
   copyFileSync,
-  createReadStream,
   createWriteStream,
   existsSync,
+  read,
   readFileSync,
   readlinkSync,
   renameSync,
@@ -14,6 +14,7 @@ import {
 import { copyFile } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
+import { promisify } from "node:util";
 import { makePrivateFolder, namesIn, replaceFile } from "../os/files.ts";
 import { entryAt } from "../os/paths.ts";
 import { openEntry } from "../os/pinned.ts";
@@ -23,6 +24,8 @@ import { yieldIfDue } from "../os/waiting.ts";
 export const MAX_TEXT_BYTES: number = 64 * 1024 * 1024;
 /** A larger file is streamed, or it would hold up the event loop. */
 const MAX_SYNC_BYTES = 4 * 1024 * 1024;
+const CHUNK_BYTES = 1024 * 1024;
+const readAt = promisify(read);
 
 /** A file, link or folder; `null` stands for nothing there. */
 export interface FileState {
@@ -64,7 +67,12 @@ export async function stateOf(
   if (size <= MAX_SYNC_BYTES) return { id: idOf(readFileSync(file.fd)), mode };
   const hash = createHash("sha1").update(`blob ${size}\0`);
   async function* chunks(): AsyncGenerator<Buffer> {
-    for await (const chunk of createReadStream("", { fd: file.fd, autoClose: false, end: size - 1 })) {
+    // A read stream would close the file when its reader fails, and we would then close another's by that number.
+    for (let at = 0; at < size; ) {
+      const buffer = Buffer.allocUnsafe(Math.min(CHUNK_BYTES, size - at));
+      const chunk = buffer.subarray(0, (await readAt(file.fd, buffer, 0, buffer.length, at)).bytesRead);
+      if (chunk.length === 0) return;
+      at += chunk.length;
       hash.update(chunk);
       yield chunk;
     }

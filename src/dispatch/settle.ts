@@ -6,11 +6,12 @@ import { planUndo } from "../changes/undo.ts";
 import { Problem } from "../config/problem.ts";
 import { protectedName } from "../gates/path-gate.ts";
 import { Scope } from "../gates/scope.ts";
+import { errorCode } from "../os/paths.ts";
 import type { RunRecord } from "../runs/record.ts";
 import { isLive } from "../runs/status.ts";
 import { landedBy, latestOf, workOf } from "../runs/work.ts";
 import { count, literals } from "../text/figures.ts";
-import { literal } from "../text/plain.ts";
+import { literal, messageOf } from "../text/plain.ts";
 import type { Engine } from "./engine.ts";
 
 const MAX_NAMED = 30;
@@ -113,6 +114,10 @@ async function whileLocked(
     try {
       return await act(endedRun(engine, id));
     } catch (error) {
+      if (errorCode(error) === "ENOSPC" || errorCode(error) === "EDQUOT")
+        throw new Problem(
+          `The disk is full, so nothing was done. Free some space and try again. (${messageOf(error)})`,
+        );
       if (!(error instanceof ChangedMeanwhile)) throw error;
       if (tries === MAX_TRIES)
         throw new Problem(`${literal(error.path)} keeps changing, so nothing was done. Try again.`);

@@ -71,6 +71,8 @@ export interface RunRecord {
   /** The runs whose unlanded work it started from, each after those that it builds on. */
   basedOn?: string[];
   view?: ViewKind;
+  /** Only in a run of format 1 that has not been closed: its temp folder. */
+  scratch?: string | undefined;
   grants?: Grants;
 
   status: Status;
@@ -119,11 +121,7 @@ export function isHeldBack({ task, held }: RunRecord): boolean {
 /** In format 1 only a worktree run had a landing state, and any other wrote straight to the repo. */
 export function migrate(stored: RunRecord): RunRecord {
   if (stored.format === RUN_FORMAT) return stored;
-  const {
-    worktree,
-    scratch: _scratch,
-    ...record
-  } = stored as RunRecord & { worktree?: LandingState; scratch?: string };
+  const { worktree, ...record } = stored as RunRecord & { worktree?: LandingState };
   const mayHaveChanges = record.files.length > 0 || isLive(record.status);
   const inPlace = record.task.worktree || !mayHaveChanges ? undefined : record.undone ? "discarded" : "landed";
   return { ...record, format: RUN_FORMAT, landing: worktree ?? inPlace };

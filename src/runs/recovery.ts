@@ -13,6 +13,7 @@ import { mayClearWork } from "../views/git-state.ts";
 import { abandonedView, sweepViews } from "../views/leftovers.ts";
 import { sortChanges } from "../views/rules.ts";
 import { Tracker } from "../views/tracker.ts";
+import { closeFormat1 } from "./format-1.ts";
 import { Landings } from "./landings.ts";
 import { addressOf, isOrphan, NOBODY } from "./pending.ts";
 import { endingOf, type RunRecord } from "./record.ts";
@@ -52,16 +53,16 @@ async function close(record: RunRecord, store: Store): Promise<void> {
   );
   const journal = new Journal(store.dirOf(record.id));
   const wasInCommand = record.commands.length > 0 && record.commands.at(-1)?.exit === undefined;
-  if (record.topLevel) journal.replace(landedBy(record.id, store).net());
-  else if (wasInCommand) {
-    await addLastCommand(record, store).catch((error) =>
-      record.warnings.push(`the changes of its last command are not recorded: ${messageOf(error)}`),
-    );
-  }
+  const warn = (error: unknown): void =>
+    void record.warnings.push(`the changes of its last command are not recorded: ${messageOf(error)}`);
+  if (record.scratch) await closeFormat1(record, store.dirOf(record.id)).catch(warn);
+  else if (record.topLevel) journal.replace(landedBy(record.id, store).net());
+  else if (wasInCommand) await addLastCommand(record, store).catch(warn);
   await describeWork(record, journal.net(), store);
   await dropSpareObjects(record.id, store);
   store.save({
     ...record,
+    scratch: undefined,
     ...endingOf(record, interrupted("died")),
     endedAt: Math.round(Math.max(record.startedAt ?? 0, ...lastSigns)),
   });

@@ -36,7 +36,7 @@ export async function baseOf({ repo, opening, objects, path, after, isIgnored }:
 
   const baseline = isIgnored ? undefined : await opening.baseline;
   const atOpening = await baseline?.stateAt(path, after ?? now, objects);
-  if (!baseline || atOpening === undefined) {
+  if (!baseline || atOpening === undefined || (baseline.isTorn && !(after && now))) {
     if (!now || isOld(path)) return { before: now };
     return isNew && !after ? { before: null } : { before: now, unsure: true };
   }
@@ -50,7 +50,7 @@ export async function baseOf({ repo, opening, objects, path, after, isIgnored }:
   if (!first) return { before: atOpening };
   const nearest = others.reduce((best, each) => (each.distance < best.distance ? each : best), first);
   // If a checkout explains the child's version better, we cannot tell that from the child's own edit.
-  const isSure = nearest === first && !baseline.isTorn;
+  const isSure = nearest === first && !(baseline.isTorn && others.length > 0);
   return { before: nearest.state, ...(!isSure && { unsure: true }) };
 }
 

@@ -1,15 +1,16 @@
+// RANDOM_RUNS=200 tries more, and RANDOM_SEED others.
 import { execFileSync } from "node:child_process";
-import { cpSync } from "node:fs";
+import { cpSync, readdirSync } from "node:fs";
+import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { diffOf } from "../../src/changes/diff.ts";
-import { Journal } from "../../src/changes/journal.ts";
-import { land } from "../../src/changes/land.ts";
 import { isFolder, isLink } from "../../src/changes/objects.ts";
-import { undo } from "../../src/changes/undo.ts";
-import { child, snapshot } from "../support/child.ts";
+import { workOf } from "../../src/runs/work.ts";
+import { snapshot, VIEWS } from "../support/child.ts";
 import { scratch } from "../support/scratch.ts";
+import { writer } from "./runs.ts";
 
+const { RANDOM_RUNS = 8, RANDOM_SEED = 3 } = process.env;
 const path = fc
   .array(fc.constantFrom("a", "b", "'c d'"), { minLength: 1, maxLength: 3 })
   .map((parts) => parts.join("/"));
@@ -40,41 +41,61 @@ const asGitSees = (tree) =>
     .filter(([, entry]) => !entry.startsWith("4"))
     .map(([name, entry]) => [name, entry.replace(/^100(\d)\d\d/, "$1")]);
 
-test("any commands can be undone exactly, landed on a copy, and replayed from the patch", async () => {
-  let changes = 0;
-  const roundTrip = async (setUp, commands) => {
-    const box = scratch({ "src/a/a": "aa\n", "src/a/b/a": "aba\n", "src/b": "b\n", "src/c d/b": "" });
-    await child(box, ["src"]).run(setUp);
-    const before = snapshot(box.repo);
-    cpSync(box.repo, box.path("../copy"), { recursive: true, verbatimSymlinks: true });
+test.for(VIEWS)(
+  "in %s, any commands land and undo exactly, and replay from the patch",
+  { timeout: 600_000 },
+  async (view) => {
+    let count = 0;
+    const roundTrip = async (setUp, rounds) => {
+      const box = scratch({ "src/a/a": "aa\n", "src/a/b/a": "aba\n", "src/b": "b\n", "src/c d/b": "" });
+      // The user's uncommitted work.
+      execFileSync("bash", ["-c", `${setUp}\ntrue`], { cwd: box.repo, stdio: "ignore" });
+      for (const [round, commands] of rounds.entries()) {
+        const before = snapshot(box.repo);
+        const copy = box.path(`../copy-${round}`);
+        cpSync(box.repo, copy, { recursive: true, verbatimSymlinks: true });
+        const agent = writer(box, ["src"], { view });
+        const { tree } = (await agent.open()).inView.view;
+        expect(snapshot(tree.files)).toEqual(before);
+        for (const script of commands) await agent.run(script);
+        const after = snapshot(tree.files);
+        await agent.hold();
+        expect(snapshot(box.repo)).toEqual(before);
+        const { changes } = workOf(agent.record.id, agent.store);
+        count += changes.length;
+        if (changes.length === 0) expect(after).toEqual(before);
+        // Like git, we do not take empty folders for work.
+        if (agent.record.files.length === 0) continue;
 
-    const agent = child(box, ["src"]);
-    for (const script of commands) await agent.run(script);
-    const after = snapshot(box.repo);
-    const { patch } = await diffOf(agent.journal);
-    changes += agent.changes().length;
+        expect((await agent.landByHand()).problems).toEqual([]);
+        expect(snapshot(box.repo)).toEqual(after);
+        expect((await agent.undo()).problems).toEqual([]);
+        expect(snapshot(box.repo)).toEqual(before);
+        // So that the next round's copy has to follow changes on both sides.
+        if (round === 1) await agent.landByHand();
 
-    expect(undo(box.repo, new Journal(agent.runDir)).leftAlone).toEqual([]);
-    expect(snapshot(box.repo)).toEqual(before);
-
-    const landing = new Journal(agent.runDir, "landing");
-    expect(await land(box.repo, agent.journal, landing, () => true)).toEqual([]);
-    expect(snapshot(box.repo)).toEqual(after);
-    undo(box.repo, landing);
-    expect(snapshot(box.repo)).toEqual(before);
-
-    // git apply looks through a link that is about to become a folder, and fails if that is a loop.
-    if (agent.journal.net().some((change) => isLink(change.before) && isFolder(change.after))) return;
-    // Nor can a patch speak of empty folders.
-    execFileSync("find", [box.path("../copy/src"), "-type", "d", "-empty", "-delete"]);
-    box.put("../run.patch", patch);
-    box.git("-C", "../copy", "apply", "--allow-empty", "--whitespace=nowarn", "../run.patch");
-    expect(asGitSees(snapshot(box.path("../copy")))).toEqual(asGitSees(after));
-  };
-  await fc.assert(fc.asyncProperty(command, fc.array(command, { minLength: 1, maxLength: 3 }), roundTrip), {
-    seed: 3,
-    numRuns: 18,
-    endOnFailure: true,
-  });
-  expect(changes).toBeGreaterThan(50);
-});
+        // git apply looks through a link that is about to become a folder, and fails if that is a loop.
+        if (changes.some((change) => isLink(change.before) && isFolder(change.after))) continue;
+        // Nor can a patch speak of empty folders.
+        execFileSync("find", [join(copy, "src"), "-type", "d", "-empty", "-delete"]);
+        box.git(
+          "-C",
+          copy,
+          "apply",
+          "--allow-empty",
+          "--whitespace=nowarn",
+          agent.store.fileOf(agent.record.id, "patch"),
+        );
+        expect(asGitSees(snapshot(copy))).toEqual(asGitSees(after));
+      }
+      if (view === "copy") expect(readdirSync(join(box.places().stateDir, "copies"))).toHaveLength(1);
+    };
+    const rounds = fc.array(fc.array(command, { minLength: 1, maxLength: 2 }), { minLength: 3, maxLength: 3 });
+    await fc.assert(fc.asyncProperty(command, rounds, roundTrip), {
+      seed: Number(RANDOM_SEED),
+      numRuns: Number(RANDOM_RUNS),
+      endOnFailure: true,
+    });
+    expect(count).toBeGreaterThan(50);
+  },
+);

@@ -1,0 +1,17 @@
+import { landRun, undoRun } from "../../src/dispatch/settle.ts";
+import { child } from "../support/child.ts";
+
+export const LINES = "one\ntwo\nthree\nfour\nfive\nsix\n";
+
+/** A `child` whose stored run can also be landed and undone, as `runs land` and `runs undo` would. */
+export function writer(box, paths, options) {
+  const agent = child(box, paths, options);
+  const { engine } = agent.job.call;
+  return {
+    ...agent,
+    /** Ends the run and leaves its work unlanded. */
+    hold: () => agent.collect().then(agent.close),
+    landByHand: () => landRun(engine, agent.record.id),
+    undo: () => undoRun(engine, agent.record.id),
+  };
+}
