@@ -40,8 +40,9 @@ export class GatedFiles {
   /** The content that the child last saw of each file, by real path. */
   readonly seen = new Map<string, string>();
   readonly launch: FilesOptions["launch"];
+  /** A file that has changed since must be read before it is written. */
+  startedAt: number = Date.now();
   readonly #options: FilesOptions;
-  readonly #startedAt = Date.now();
 
   constructor(options: FilesOptions) {
     this.gate = options.gate;
@@ -200,7 +201,7 @@ export class GatedFiles {
     if (!inWorkspace && !this.#options.sharesRepo) return;
     const seen = this.seen.get(real);
     const isFresh =
-      seen === undefined ? (entryAt(real)?.ctimeMs ?? 0) <= this.#startedAt + 1 : seen === (current && blobId(current));
+      seen === undefined ? (entryAt(real)?.ctimeMs ?? 0) <= this.startedAt + 1 : seen === (current && blobId(current));
     if (isFresh) return;
     const since = seen === undefined ? "this task began" : "you read it";
     // What its own commands do in a workspace is not tracked.

@@ -17,10 +17,12 @@ const MAX_NOTED_FILES = 20;
 
 type Granted = Workspace & { agent: string };
 
-export async function openWorkspaces(job: Job, { gate }: Workbench): Promise<Addition> {
+export async function openWorkspaces(job: Job, { gate, files }: Workbench): Promise<Addition> {
   const { run, plan } = job;
   const [own, ...others] = orBlocked("invalid_workspace", () => prepareAll(job));
   for (const workspace of [own, ...others]) gate.openWorkspace(workspace);
+  // The identity files may have been made only just now.
+  files.startedAt = Date.now();
 
   const identity = await identityOf(own.path, gate, (text) => run.note(text));
   const watched = await Promise.all(
