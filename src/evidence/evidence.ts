@@ -1,6 +1,7 @@
 import { stringify } from "yaml";
 import { replaceFile, textIfPresent } from "../os/files.ts";
 import { elapsed, type LandingState, type RunRecord, saidNoShip } from "../runs/record.ts";
+import { RESUME } from "../runs/status.ts";
 import type { Store } from "../runs/store.ts";
 import { spendOf } from "../runs/usage.ts";
 import { clip, plain, quoted } from "../text/plain.ts";
@@ -96,7 +97,7 @@ export function factsOf(record: RunRecord, store: Store): Observations {
     id,
     agent,
     status,
-    cause,
+    cause: cause && { ...cause, next: nextOf(record, cause.next) },
     model,
     scope,
     lines,
@@ -128,6 +129,13 @@ export function factsOf(record: RunRecord, store: Store): Observations {
     time_ms: elapsed(record),
     patch: record.lines && store.fileOf(id, "patch"),
   };
+}
+
+/** The advice that a run ended with may no longer hold. */
+function nextOf({ landing, supersededBy, partOf }: RunRecord, next: string): string {
+  if (landing === "superseded" && supersededBy) return `See run ${supersededBy}, which has taken over its work.`;
+  if (!partOf || !next.startsWith(RESUME)) return next;
+  return landing === "landed" ? "Nothing; its work has since landed." : "It can be resumed only with its workflow.";
 }
 
 /** Gives the file that holds them. Where nothing more can be written, that is the record. */

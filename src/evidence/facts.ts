@@ -67,11 +67,7 @@ export function factsIn(run: Observations): Fact[] {
   add("scope", run.scope);
   add("changed", (run.scope !== undefined || run.files_changed > 0) && !isLive(run.status) && changesOf(run));
   add("started from", run.based_on && `the unlanded work of ${run.based_on.join(", ")}`);
-  add(
-    "unlanded",
-    run.landing === "unlanded" && run.status === "done" && "these changes are not in the repo until delegate_runs land",
-    "doubt",
-  );
+  add("unlanded", run.landing === "unlanded" && !isLive(run.status) && aboutUnlanded(run), "doubt");
   add("dropped", droppedBy(run), "doubt");
 
   const unshown = run.commands_run - MAX_COMMANDS;
@@ -105,6 +101,11 @@ export function factsIn(run: Observations): Fact[] {
   for (const note of run.notes.slice(0, MAX_NOTES)) add("note", note);
   add("note", run.notes.length > MAX_NOTES && `${run.notes.length - MAX_NOTES} more`);
   return facts;
+}
+
+function aboutUnlanded({ cause }: Observations): string {
+  const ways = cause?.code === "conflict" ? "undo" : "land applies them with no check, and undo";
+  return `these changes are not in the repo; delegate_runs ${ways} discards them`;
 }
 
 function droppedBy({ dropped, dropped_patch }: Observations): string | undefined {

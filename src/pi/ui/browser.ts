@@ -188,9 +188,12 @@ export class RunBrowser implements Component {
     }
     if (TABS[tab] === "diff") {
       const diff = painter.diff(store.fileOf(record.id, "patch"), MAX_DIFF_LINES);
-      return diff.length > 0
-        ? diff
-        : painter.wrap(isLive(record.status) ? "The diff is made when the run ends." : "It changed nothing.", "dim");
+      const dropped = painter.diff(record.dropped && store.fileOf(record.id, "dropped"), MAX_DIFF_LINES);
+      const none = isLive(record.status) ? "The diff is made when the run ends." : "It changed nothing.";
+      return [
+        ...(diff.length > 0 ? diff : painter.wrap(none, "dim")),
+        ...(dropped.length > 0 ? ["", ...painter.wrap("Dropped, and never to land:", "warning"), ...dropped] : []),
+      ];
     }
     const question = live.get(record.id)?.question;
     return [
@@ -228,7 +231,7 @@ export class RunBrowser implements Component {
         confirmed("x", "stop", stop),
       ];
     }
-    if (isLive(record.status) || record.files.length === 0) return [];
+    if (isLive(record.status) || record.files.length === 0 || record.landing === "superseded") return [];
     const isAside = record.landing !== undefined && record.landing !== "landed";
     const canUndo = isAside ? record.landing === "unlanded" : !record.undone;
     return [

@@ -128,7 +128,7 @@ export class Painter {
   /** The heading, and the few lines that a reader must not miss. */
   brief(run: Evidence): string[] {
     const facts = factsIn(run).filter(({ label }) =>
-      ["cause", "changed", "fallback", "denied", "warning"].includes(label),
+      ["cause", "changed", "dropped", "fallback", "denied", "warning"].includes(label),
     );
     const lines = facts
       .slice(0, 4)

@@ -3,6 +3,7 @@ import type { Card } from "../../cards/schema.ts";
 import type { Feature } from "../../child/kit.ts";
 import type { Project } from "../../config/project.ts";
 import { Call } from "../../dispatch/call.ts";
+import { Engine } from "../../dispatch/engine.ts";
 import type { Run } from "../../dispatch/run.ts";
 import { screenOf } from "../../gates/guardrails/screen.ts";
 import { literal } from "../../text/plain.ts";
@@ -22,6 +23,8 @@ export function startTurn(station: Station, project: Project, request: Request):
   return new Call({ host, project, user: sender.id, signal }).start(
     { agent, task, allowed_paths: allowedPaths },
     {
+      // The conversation goes on, so the files must too.
+      startsFrom: Engine.at(project.places.stateDir).store.readable(request.run ? [request.run] : []),
       transcript: inbox.transcript(chat, agent),
       card: card && allowedPaths.length === 0 ? withoutScope(card, project) : undefined,
       features: [inChat(station, request)],

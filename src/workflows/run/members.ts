@@ -5,6 +5,7 @@ import type { Task } from "../../dispatch/task.ts";
 import { isHeldBack, type RunRecord, saidNoShip } from "../../runs/record.ts";
 import { Stop } from "../../runs/status.ts";
 import { addUsage, type Spend, spendOf } from "../../runs/usage.ts";
+import { literals } from "../../text/figures.ts";
 import type { WorkflowJournal } from "./journal.ts";
 
 const MAX_RUNS = 10_000;
@@ -91,6 +92,8 @@ export class Members {
   finish(): void {
     if (this.#advice && !this.#continued)
       this.#run.note("the text of the resume was not used: no question was open, and no agent went on");
+    const left = this.read([...this.#unlanded]).flatMap(({ id, landing }) => (landing === "unlanded" ? id : []));
+    if (left.length > 0) this.#run.warn(`the work of ${literals(left, MAX_NOTES)} has not landed`);
     const unshown = this.#concerning.flat().length - MAX_SHOWN;
     if (unshown <= 0) return;
     this.#run.warn(
