@@ -7,10 +7,11 @@ import { evidenceOf } from "../evidence/evidence.ts";
 import { formatAll } from "../evidence/format.ts";
 import { isBorrowed } from "../gates/tools.ts";
 import { textIfPresent } from "../os/files.ts";
-import type { RunRecord } from "../runs/record.ts";
+import { isHeldBack, type RunRecord } from "../runs/record.ts";
 import { latestOf } from "../runs/work.ts";
 import { literals } from "../text/figures.ts";
 import { clip, literal, quoted } from "../text/plain.ts";
+import { checksOf } from "./verify.ts";
 import type { Workbench } from "./workbench.ts";
 
 const DIFF_BYTES = 128 * 1024;
@@ -26,7 +27,9 @@ export function brief(job: Job, bench: Workbench): string {
       "The conversation above was the parent agent's. You are its child, with only the tools that you now have. Your task:",
     );
   const knowsRules = options.resume && existsSync(call.engine.store.fileOf(options.resume.id, "transcript"));
+  const copy = plan.tools.includes("bash") && bench.inView?.layout.copy?.copy;
   if (!knowsRules) parts.push(rules(job, bench).join("\n"));
+  else if (copy) parts.push(`Your copy of the repo is now at ${copy}.`);
   if (earlier.length > 0) parts.push(...resultsOf(job, bench));
   parts.push(conflictMessage(bench.conflicts, bench));
   return parts.filter(Boolean).join("\n\n");
@@ -48,6 +51,11 @@ function rules({ plan }: Job, { gate, inView }: Workbench): string[] {
     lines.push("Tools from extensions and MCP servers see the real repo, without the changes in your files.");
   if (readPaths.length > 0) lines.push(`You may also read: ${readPaths.join(", ")}.`);
   if (task.verify) lines.push(`When you have finished, this check is run and must pass: ${task.verify}`);
+  const below = scope.isEmpty ? [] : (inView?.work.foundations() ?? []);
+  if (!task.worktree && !below.some(isHeldBack)) {
+    for (const { command } of checksOf(below).filter(({ command }) => command !== task.verify))
+      lines.push(`Your files hold earlier work that lands with yours, so its check must pass too: ${command}`);
+  }
   return lines;
 }
 

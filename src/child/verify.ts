@@ -35,6 +35,8 @@ export async function verify(
   using _turn = sharesServices(plan.policy.shell, view.sandbox?.namespaces !== undefined)
     ? await run.mayWait((say) => call.engine.sharedChecks.lock(signal, () => say("waiting for another check")))
     : undefined;
+  // A server that a check has started must not outlast its turn, whether the check passes or not.
+  await using _processes = { [Symbol.asyncDispose]: () => view.stopProcesses() };
   for (const { command, cwd } of checks) {
     run.doing(`verify ${command}`);
     // Without pipefail, `npm test | tail` would always pass.
@@ -63,7 +65,6 @@ export async function verify(
       .filter(Boolean)
       .join("\n\n");
   }
-  await view.stopProcesses();
   const changed = merge.edits.map(({ path }) => path);
   const stale = await staleOutputs(run.record.repo, view.tree, changed);
   if (stale.length > 0)

@@ -27,6 +27,8 @@ export class RunWork {
   changes: Change[];
   /** Set while the view is the child's, and not a check's. */
   tracker: Tracker | undefined;
+  /** Run in each fresh view, before any work is put into it. */
+  prepare: (() => Promise<void>) | undefined;
 
   readonly #job: Job;
   readonly #view: View;
@@ -66,6 +68,7 @@ export class RunWork {
     const view = this.#view;
     this.tracker = undefined;
     await view.reset({ ...options, isTracked: options.isTracked && !plan.scope.isEmpty });
+    await this.prepare?.();
     await view.apply(merge.edits);
     if (!options.isTracked) return;
     const [repo, { tree, opening }, { objects }] = [this.#gate.root, view, this];

@@ -10,6 +10,7 @@ import type { Launch } from "../gates/shell/sandbox.ts";
 import { withTrustedLibraries } from "../os/programs.ts";
 import type { Command } from "../runs/record.ts";
 import { blocked, RESUME, Stop } from "../runs/status.ts";
+import { describeWork, workOf } from "../runs/work.ts";
 import { messageOf } from "../text/plain.ts";
 import { DiskCap } from "../views/disk-cap.ts";
 import { Layout } from "../views/layout.ts";
@@ -144,9 +145,13 @@ export class Workbench {
     try {
       await (options.topLevel ? work?.sumUp() : work?.collect());
     } catch (error) {
+      // What was stored after its earlier calls is what a resume can go on from.
+      const { store } = this.#job.call.engine;
+      if (!options.topLevel)
+        await describeWork(run.record, workOf(run.record.id, store).changes, store).catch(() => {});
       if (/\b(ENOSPC|EDQUOT)\b/.test(messageOf(error))) throw error;
       const message = `its changes could not be recorded (${run.conceal(messageOf(error)).slice(0, 300)})`;
-      throw new Stop("failed", "not_recorded", message, `Nothing has landed. ${RESUME}, or delegate again.`);
+      throw new Stop("failed", "not_recorded", message, `${RESUME}, or delegate again.`);
     }
   }
 

@@ -104,7 +104,8 @@ export async function checkAndLand(candidates: Candidate[]): Promise<Setback | u
   const signal = AbortSignal.any(candidates.map(({ job }) => job.run.signal));
   const lands = (): boolean => candidates.every((candidate) => candidate.lands());
   const isChecked = candidates.some((candidate) => candidate.isChecked);
-  if (!isChecked && !lands()) return undefined;
+  const isSteered = (): boolean => candidates.some((candidate) => candidate.isSteered());
+  if (!isChecked && !lands()) return isSteered() ? { kind: "steered" } : undefined;
   let turn: Disposable | undefined;
   using _turn = { [Symbol.dispose]: () => turn?.[Symbol.dispose]() };
   const saved: string[] = [];
@@ -125,7 +126,7 @@ export async function checkAndLand(candidates: Candidate[]): Promise<Setback | u
       turn ??= await run.mayWait((say) => landings.queue.lock(signal, () => say("waiting to land")));
     using _late = early || !lands() ? undefined : await landings.lock(signal);
     signal.throwIfAborted();
-    if (candidates.some((candidate) => candidate.isSteered())) return { kind: "steered" };
+    if (isSteered()) return { kind: "steered" };
     if (!lands()) return undefined;
     if (landings.version() !== version) continue;
     try {

@@ -9,13 +9,28 @@ export class Halves<Member> {
   readonly #landTogether: (members: Member[]) => Promise<boolean>;
   readonly #working = new Set<Member>();
   #waiting = new Map<Member, (hasLanded: boolean) => void>();
+  #queued = 0;
+  /** Set once a waiting writer has kept its slot, which a queued one may need. */
+  #isFull = false;
 
   /** `landTogether` never rejects. */
   constructor(landTogether: (members: Member[]) => Promise<boolean>) {
     this.#landTogether = landTogether;
   }
 
-  /** For a writer that has started. One that is still queued may be waiting for the very ones that would wait for it. */
+  /** For a writer that lacks only a slot. One with `after` may be waiting for the very ones that would wait for it. */
+  expect(): Disposable {
+    this.#queued++;
+    let isQueued = true;
+    return {
+      [Symbol.dispose]: () => {
+        if (isQueued) this.#queued--;
+        isQueued = false;
+        this.#startIfAllAreIn();
+      },
+    };
+  }
+
   join(member: Member): void {
     this.#working.add(member);
   }
@@ -31,17 +46,24 @@ export class Halves<Member> {
     this.#startIfAllAreIn();
   }
 
-  /** For one whose first check has failed. Resolves with whether it has landed together with others. */
-  wait(member: Member): Promise<boolean> {
+  /**
+   * For one whose first check has failed. Resolves with whether it has landed together with others. Only the first few
+   * make room for queued writers, since each keeps its view open.
+   */
+  wait(member: Member, releaseSlot: () => void): Promise<boolean> {
     const { promise, resolve } = Promise.withResolvers<boolean>();
     this.#working.delete(member);
     this.#waiting.set(member, resolve);
+    if (this.#queued > 0 && this.#waiting.size < MAX_SEARCHED) releaseSlot();
+    else this.#isFull = true;
     this.#startIfAllAreIn();
     return promise;
   }
 
   #startIfAllAreIn(): void {
-    if (this.#working.size > 0 || this.#waiting.size === 0) return;
+    if (this.#working.size > 0 || (this.#queued > 0 && !this.#isFull)) return;
+    this.#isFull = false;
+    if (this.#waiting.size === 0) return;
     const waiting = this.#waiting;
     this.#waiting = new Map();
     void this.#search([...waiting.keys()]).then((landed) => {

@@ -2,7 +2,7 @@ import { converse } from "../child/conversation.ts";
 import { fireEndHooks, fireHooks } from "../child/hooks.ts";
 import { Workbench } from "../child/workbench.ts";
 import { examine } from "../evidence/examine.ts";
-import { abortable, takeSlot } from "../os/waiting.ts";
+import { abortable } from "../os/waiting.ts";
 import { markOf } from "../runs/pending.ts";
 import { type RunRecord, saidNoShip } from "../runs/record.ts";
 import { blocked, Stop } from "../runs/status.ts";
@@ -14,7 +14,8 @@ import { limitReached } from "./meter.ts";
 import { type Plan, preflight, withSandbox } from "./preflight.ts";
 import { takeOverWork } from "./resumed-work.ts";
 import type { Run } from "./run.ts";
-import { hookRejection, Transaction } from "./transaction.ts";
+import { Slot } from "./slot.ts";
+import { hookRejection, mayBeHalf, Transaction } from "./transaction.ts";
 
 /** A run that has passed preflight and whose turn has come. */
 export interface Job {
@@ -24,6 +25,8 @@ export interface Job {
   options: StartOptions;
   /** The runs that it comes after. */
   earlier: RunRecord[];
+  /** A lead has none. */
+  slot?: Slot;
 }
 
 /** Every run takes this path. It never rejects. */
@@ -46,22 +49,30 @@ async function runChild(run: Run, call: Call, options: StartOptions): Promise<vo
   const plan = await withSandbox(preflight(run, call, options), run, call);
   const earlier = [...(await awaitPredecessors(run, options)), ...(options.given ?? [])];
   if (options.topLevel) return work({ run, call, plan, options, earlier });
-  using _slot = await takeSlot(call.engine.slots, run.signal);
+  using queued = mayBeHalf({ plan, options }) ? call.halves.expect() : undefined;
+  using slot = new Slot(call.engine.slots, run.signal);
+  await slot.take();
   await call.engine.pace();
-  await work({ run, call, plan, options, earlier });
+  await work({ run, call, plan, options, earlier, slot }, queued);
 }
 
-async function work(job: Job): Promise<void> {
+async function work(job: Job, queued?: Disposable): Promise<void> {
   const { timeout_s } = job.plan.policy.limits;
   job.run.signal.throwIfAborted();
   const timeout = { ms: timeout_s * 1000, stop: () => limitReached("limits", "timeout_s", duration(timeout_s * 1000)) };
   job.run.begin(job.options.topLevel ? undefined : timeout);
   if (job.options.topLevel) job.run.requireStored();
-  await takeOverWork(job);
+  const giveWorkBack = await takeOverWork(job);
   await using bench = new Workbench(job);
   using transaction = new Transaction(job, bench);
-  await bench.open();
-  await runStartHooks(job, bench);
+  queued?.[Symbol.dispose]();
+  try {
+    await bench.open();
+    await runStartHooks(job, bench);
+  } catch (error) {
+    await giveWorkBack?.();
+    throw error;
+  }
   const toStop = (error: unknown): Stop => stopOf(job.run, job.call, error);
   const talk = job.options.topLevel?.(job, bench) ?? converse(job, bench, transaction);
   let stop = await talk.then(() => undefined, toStop);
@@ -71,12 +82,12 @@ async function work(job: Job): Promise<void> {
   if (stop && unrecorded && unrecorded !== stop) job.run.warn(unrecorded.message);
   stop ??= unrecorded;
   await examine(job, bench);
-  const objection = transaction.candidate.hasHadEndHooks
-    ? undefined
-    : await fireEndHooks(job, bench, stop?.status ?? "done");
+  // Hooks that passed the work were told `done`, which a later conflict or stop makes untrue.
+  const knowEnding = transaction.candidate.hasHadEndHooks && (!stop || stop.why.code === "hook_failed");
+  const objection = knowEnding ? undefined : await fireEndHooks(job, bench, stop?.status ?? "done");
   if (objection && stop) job.run.warn(objection);
   if (stop) throw stop;
-  if (objection) throw hookRejection(objection, false);
+  if (objection) throw hookRejection(objection);
 }
 
 async function runStartHooks(job: Job, bench: Workbench): Promise<void> {
@@ -84,10 +95,18 @@ async function runStartHooks(job: Job, bench: Workbench): Promise<void> {
   job.run.signal.throwIfAborted();
   if (refusal) throw blocked("hook_failed", refusal, "Deal with what the hook objects to, or ask the user.");
   if (job.plan.policy.hooks.start.length === 0 || !bench.inView || job.options.topLevel) return;
-  // A hook may have prepared the real tree, or else the view.
   const { view, work } = bench.inView;
   const own = new Set(work.layers().flatMap(({ changes }) => changes.map(({ path }) => path)));
-  if ((await view.tree.touched(false)).every((path) => path.endsWith("/") || own.has(path))) await bench.reopen();
+  if ((await view.tree.touched(false)).every((path) => path.endsWith("/") || own.has(path))) {
+    // They may have prepared the real tree.
+    bench.conflicts = await bench.reopen();
+    return;
+  }
+  // They have prepared the view, and the check will need that as much as the child.
+  work.prepare = async () => {
+    const objection = await fireHooks(job, bench, "start");
+    if (objection) throw hookRejection(objection);
+  };
 }
 
 async function awaitPredecessors(run: Run, { after = [] }: StartOptions): Promise<RunRecord[]> {

@@ -1,19 +1,24 @@
 import { Journal } from "../changes/journal.ts";
 import { Objects } from "../changes/objects.ts";
 import { yieldIfDue } from "../os/waiting.ts";
+import type { RunRecord } from "../runs/record.ts";
 import { describeWork, workOf } from "../runs/work.ts";
 import type { Job } from "./life.ts";
 
-/** Makes the unlanded work of the run that is resumed this run's own. */
-export async function takeOverWork({ run, call, options, plan }: Job): Promise<void> {
+/** Makes the unlanded work of the run that is resumed this run's own. Gives a way back, for a run that cannot start. */
+export async function takeOverWork(job: Job): Promise<(() => Promise<void>) | undefined> {
+  const { run, call, options, plan } = job;
   const { store } = call.engine;
-  if (!options.resume || plan.scope.isEmpty) return;
+  if (!options.resume || plan.scope.isEmpty) return undefined;
   run.requireStored();
   // It must not land, by hand or with another run, while it changes hands.
   using _lock = await call.engine.landingsOf(run.record.repo).lock(run.signal);
-  const [resumed] = store.readable([options.resume.id]);
+  // A resume that could not start has given the work back, and may itself be the one that is resumed.
+  let [resumed] = store.readable([options.resume.id]);
+  while (resumed?.turns === 0 && !resumed.landing && resumed.resumedFrom)
+    [resumed] = store.readable([resumed.resumedFrom]);
   const isGivenUp = resumed?.landing === "discarded" && !resumed.task.worktree;
-  if (!resumed?.landing || resumed.landing === "landed" || isGivenUp) return;
+  if (!resumed?.landing || resumed.landing === "landed" || isGivenUp) return undefined;
   const { changes, objects } = workOf(resumed.id, store);
   const own = new Objects(store.dirOf(run.record.id));
   for (const state of changes.flatMap(({ before, after }) => [before, after])) {
@@ -29,4 +34,16 @@ export async function takeOverWork({ run, call, options, plan }: Job): Promise<v
     await call.engine
       .landingsOf(run.record.repo)
       .amend(resumed.id, [], { landing: "superseded", supersededBy: run.record.id });
+  return giveBack.bind(undefined, job, resumed);
+}
+
+async function giveBack({ run, call }: Job, resumed: RunRecord): Promise<void> {
+  const { store } = call.engine;
+  const landings = call.engine.landingsOf(run.record.repo);
+  using _lock = await landings.lock();
+  // Saved whole, so that it no longer names a successor.
+  if (resumed.landing === "unlanded") store.save(resumed);
+  new Journal(store.dirOf(run.record.id)).replace([]);
+  await describeWork(run.record, [], store);
+  run.record.held = undefined;
 }

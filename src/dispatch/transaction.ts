@@ -2,8 +2,9 @@ import type { Conflict } from "../changes/merge.ts";
 import { conflictMessage } from "../child/brief.ts";
 import type { Workbench } from "../child/workbench.ts";
 import { describeExit } from "../evidence/facts.ts";
+import type { RunRecord } from "../runs/record.ts";
 import { RESUME, Stop } from "../runs/status.ts";
-import { count, literals } from "../text/figures.ts";
+import { count, literals, some } from "../text/figures.ts";
 import { literal } from "../text/plain.ts";
 import { Candidate, checkAndLand, type Setback } from "./candidate.ts";
 import type { Job } from "./life.ts";
@@ -23,8 +24,7 @@ export class Transaction implements Disposable {
     this.#job = job;
     this.#bench = bench;
     this.candidate = new Candidate(job, bench);
-    const { plan, options, call } = job;
-    if (!plan.scope.isEmpty && !plan.task.worktree && !options.topLevel) call.halves.join(this.candidate);
+    if (mayBeHalf(job)) job.call.halves.join(this.candidate);
   }
 
   /** Gives what to tell the child, if it must go on. Throws a `Stop` if the work is rejected. */
@@ -35,17 +35,31 @@ export class Transaction implements Disposable {
     if (!bench.inView) return undefined;
     candidate.round++;
     const setback = await this.#aloneThenTogether();
-    if (!setback) return undefined;
-    if (setback.kind === "hook") throw hookRejection(setback.message, run.record.files.length > 0);
+    if (!setback) {
+      this.#noteLooseEnds();
+      return undefined;
+    }
     const isRepairable =
       setback.kind === "check" || (setback.kind === "conflict" && setback.conflicts.every(this.#isOwn));
-    if (setback.kind !== "steered" && (!isRepairable || this.#repairs >= plan.policy.limits.verify_rounds))
-      throw this.#rejection(setback);
-    if (isRepairable) this.#repairs++;
+    if (isRepairable && this.#repairs < plan.policy.limits.verify_rounds) this.#repairs++;
+    // The parent was promised that the child would hear it, also when no repair round is left.
+    else if (setback.kind !== "steered" && !candidate.isSteered()) throw this.#rejection(setback);
+    await run.mayWait(async (say) => {
+      if (this.#job.slot?.isHeld) return;
+      say("waiting for a free slot");
+      await this.#job.slot?.take();
+    });
 
     candidate.hasHadEndHooks = false;
+    // A pass says nothing of what the child does next.
+    if (run.record.verify?.exit === 0) run.record.verify = undefined;
     const conflicts = conflictMessage(await bench.reopen(), bench);
-    const parts = setback.kind === "check" ? [setback.message, conflicts, FRESH_VIEW, FIX] : [conflicts, FRESH_VIEW];
+    const landed = this.#landedMeanwhile();
+    const parts =
+      setback.kind === "check"
+        ? [setback.message, landed && `While you worked, ${landed}.`, conflicts, FRESH_VIEW, FIX]
+        : [conflicts, FRESH_VIEW];
+    if (setback.kind === "hook") parts.unshift(`Your work was refused: ${setback.message}`);
     if (setback.kind === "conflict") parts.push("Then answer again.");
     return [run.conceal(parts.filter(Boolean).join("\n\n")), ...candidate.messages.splice(0)].join("\n\n");
   }
@@ -64,7 +78,7 @@ export class Transaction implements Disposable {
       run.signal.addEventListener("abort", leave);
       const hasLanded = await run.mayWait((say) => {
         say("waiting for its siblings, to be checked with them");
-        return call.halves.wait(candidate);
+        return call.halves.wait(candidate, () => this.#job.slot?.release());
       });
       run.signal.removeEventListener("abort", leave);
       if (hasLanded) return undefined;
@@ -74,18 +88,44 @@ export class Transaction implements Disposable {
     return call.engine.landingsOf(run.record.repo).version() === setback.version ? setback : checkAndLand([candidate]);
   }
 
-  #rejection(setback: Exclude<Setback, { kind: "steered" | "hook" }>): Stop {
+  /** What its siblings have added to the repo that its check ran on. */
+  #landedMeanwhile(): string {
+    const { run, call } = this.#job;
+    const siblings = call.runs
+      .map(({ record }) => record)
+      .filter(({ landing, endedAt = Infinity }) => landing === "landed" && endedAt > (run.record.startedAt ?? 0));
+    const changed = ({ id, files }: RunRecord): string =>
+      `run ${id} changed ${literals(
+        files.map(({ path }) => path),
+        5,
+      )}`;
+    return some(siblings.map(changed), 5);
+  }
+
+  #noteLooseEnds(): void {
+    const { run } = this.#job;
+    run.detach();
+    if (this.candidate.isSteered()) run.warn("a message reached it too late to be read; resume it to say that again");
+    const below = this.#bench.inView?.work.foundations().map(({ id }) => id) ?? [];
+    if (run.record.landing === "unlanded" && below.length > 0)
+      run.note(`its work can land only after that of ${below.join(", ")}`);
+  }
+
+  #rejection(setback: Exclude<Setback, { kind: "steered" }>): Stop {
+    if (setback.kind === "hook") return hookRejection(setback.message);
     const rounds = count(this.#repairs, "repair round");
     if (setback.kind === "check") {
+      const landed = this.#landedMeanwhile();
+      if (landed) this.#job.run.warn(`the failure may not be this child's: beside it, ${landed}`);
       const message = `verify failed (${describeExit(this.#job.run.record.verify?.exit)}) after ${rounds}`;
-      return new Stop("rejected", "verify_failed", message, `Nothing has landed. ${RESUME}, or undo it.`);
+      return new Stop("rejected", "verify_failed", message, `${RESUME}.`);
     }
     if (setback.kind === "busy")
       return new Stop(
         "rejected",
         "conflict",
         `${literal(setback.path)} kept changing while it was to land`,
-        "Nothing has landed. Land it with delegate_runs land.",
+        "Land it with delegate_runs land.",
       );
     const paths = literals(
       setback.conflicts.map(({ change }) => change.path),
@@ -95,17 +135,16 @@ export class Transaction implements Disposable {
     const message = other
       ? `the work of ${other.run}, which it started from, now conflicts with the repo in ${paths}`
       : `its changes conflict with the repo in ${paths}, after ${rounds}`;
-    return new Stop("rejected", "conflict", message, `Nothing has landed. ${RESUME}, or undo it.`);
+    return new Stop("rejected", "conflict", message, `${RESUME}.`);
   }
 
   readonly #isOwn = ({ run }: Conflict): boolean => run === this.#job.run.record.id;
 }
 
-export function hookRejection(objection: string, hasWork: boolean): Stop {
-  return new Stop(
-    "rejected",
-    "hook_failed",
-    objection,
-    hasWork ? `Nothing has landed. ${RESUME}, or undo it.` : `${RESUME}.`,
-  );
+export function mayBeHalf({ plan, options }: Pick<Job, "plan" | "options">): boolean {
+  return !plan.scope.isEmpty && !plan.task.worktree && !options.topLevel;
+}
+
+export function hookRejection(objection: string): Stop {
+  return new Stop("rejected", "hook_failed", objection, `${RESUME}.`);
 }
