@@ -289,7 +289,7 @@ test("a foreground task that an asking child holds up goes to the background, so
       ],
       a: [() => until(() => box.records().length === 2).then(() => call("ask_parent", { question: "May I?" }))],
     },
-    { cards: { asker: "---\ntools: write, ask_parent\n---\nx" } },
+    { cards: { asker: "---\ntools: write, ask_parent\n---\nx" }, settings: "concurrency: 1" },
   );
   const { results } = await box.pi();
   expect(statusesIn(results[1])).toEqual(["queued"]);

@@ -69,7 +69,7 @@ test("doctor passes on a sound set-up, and gives a remedy for each fault", async
   const sound = await box.cli(["doctor", "--json"]);
   expect(sound.exit).toBe(0);
   expect(new Set(JSON.parse(sound.stdout).map(({ check }) => check))).toEqual(
-    new Set(["node", "pi", "command", "programs", "sandbox", "cards", "models"]),
+    new Set(["node", "pi", "command", "programs", "sandbox", "view", "cards", "models"]),
   );
 
   box.put(".pi/agents/bad.md", "---\nname: bad\ntools: read\nlimits: { max_turns: -1 }\n---\nx");

@@ -29,7 +29,7 @@ test("after kill -9 no process is left, and pi -c is told what was interrupted a
     parent: [
       delegate(worker("w", { id: "w" }), explorer("queued", { after: ["w"] }), explorer("quick")),
       ({ told }) => runsTool("resume", idsIn(told[1])[0]),
-      ({ told }) => runsTool("undo", idsIn(told[1])[0]),
+      ({ results }) => runsTool("undo", idsIn(results.at(-1))[0]),
     ],
     w: [
       write("src/half.txt", "x"),
@@ -41,13 +41,15 @@ test("after kill -9 no process is left, and pi -c is told what was interrupted a
     ],
   });
   await killDuring(box, "sleep 316");
+  expect(box.git("status", "--short")).toBe("");
   const { told, results } = await box.pi({ args: ["-c"] });
 
   expect(told[0]).toBe("go");
   expect(statusesIn(told[1])).toEqual(["interrupted", "done", "interrupted"]);
   expect(told[1]).toContain("changed: D src/a.txt, A src/half.txt");
   expect(told[1].match(/^next: \w+ \w+/gm)).toEqual(["next: Continue it", "next: It had"]);
-  expect(results.at(-2)).toMatch(/^\[done\].*> Carried on\./s);
+  expect(results.at(-2)).toMatch(/^\[done\].*changed: D src\/a\.txt, A src\/half\.txt.*> Carried on\./s);
+  expect(results.at(-1)).toContain("Restored 2 files");
   expect(box.model.of("w").at(-1).results[0]).toContain("src/half.txt");
   expect(box.git("status", "--short")).toBe("");
   expect(readdirSync(box.tmp).filter((name) => name.startsWith("pi-delegate"))).toEqual([]);

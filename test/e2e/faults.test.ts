@@ -42,7 +42,7 @@ const FAULTS = {
   "stopped in a command": { replies: [bash("sleep 319")], status: "aborted", writes: true },
 };
 
-test("500 runs with seeded faults each end with the right status, and leave no slot, claim or process behind", {
+test("500 runs with seeded faults each end with the right status, and leave no slot, view or process behind", {
   timeout: 400_000,
 }, async () => {
   const kinds = Object.keys(FAULTS).map((kind) => ({
@@ -107,7 +107,8 @@ test("500 runs with seeded faults each end with the right status, and leave no s
   expect(statusesIn(results.at(-1))).toEqual(Array(CONCURRENCY).fill("done"));
   expect(statusesIn([...results.slice(1, -1), ...told].join("\n"))).toHaveLength(RUNS);
   expect(box.processes().filter((command) => /sleep|bwrap/.test(command))).toEqual([]);
-  for (const folder of ["claims", "pending"]) expect(readdirSync(join(box.agentDir, "delegate", folder))).toEqual([]);
+  for (const folder of ["views", "pending"])
+    await expect.poll(() => readdirSync(join(box.agentDir, "delegate", folder))).toEqual([]);
   expect(readdirSync(box.tmp).filter((name) => name.startsWith("pi-delegate"))).toEqual([]);
   expect((await pi.quit()).stderr).toBe("");
 });

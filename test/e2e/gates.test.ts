@@ -2,47 +2,64 @@ import { mkdirSync, readdirSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import which from "which";
-import { bash, delegate, explorer, PI, project, read, statusesIn, worker, write } from "../support/pi.ts";
+import {
+  bash,
+  delegate,
+  explorer,
+  PI,
+  project,
+  projectOn,
+  read,
+  statusesIn,
+  VIEWS,
+  worker,
+  write,
+} from "../support/pi.ts";
 import { call } from "../support/scripted-model.ts";
 
 const lastResults = (box, who) => box.model.of(who).at(-1).results;
 
-test("a writer cannot write outside its scope or commit, by any tool; it is told what it may do, and so is the parent", async () => {
-  const box = await project({
-    parent: [delegate(worker("w"))],
-    w: [
-      write("other/new.txt", "x"),
-      call("edit", { path: "src/link.txt", edits: [{ oldText: "not", newText: "now" }] }),
-      write("src-old/x.txt", "x"),
-      write("~/x.txt", "x"),
-      () => write(`file://${box.path("other/url.txt")}`, "x"),
-      bash("echo x > other/by-bash.txt; echo x > ../escaped.txt"),
-      bash("echo four >> src/a.txt; mv src/old.txt src/moved.txt; git commit -qam stray"),
-    ],
-  });
-  symlinkSync("../other/b.txt", box.path("src/link.txt"));
-  box.put("src/old.txt", "was already dirty");
-  box.put("src/dirty.txt", "so was this");
-  const { result } = await box.pi();
+test.for(VIEWS)(
+  "on %s, a writer cannot write outside its scope or commit, by any tool; it is told what it may do, and so is the parent",
+  async (view) => {
+    const box = await projectOn(view, {
+      parent: [delegate(worker("w"))],
+      w: [
+        write("other/new.txt", "x"),
+        call("edit", { path: "src/link.txt", edits: [{ oldText: "not", newText: "now" }] }),
+        write("src-old/x.txt", "x"),
+        write("~/x.txt", "x"),
+        () => write(`file://${box.path("other/url.txt")}`, "x"),
+        bash("echo x > other/by-bash.txt; echo x > ../escaped.txt"),
+        bash("echo four >> src/a.txt; mv src/old.txt src/moved.txt; git commit -qam stray"),
+      ],
+    });
+    symlinkSync("../other/b.txt", box.path("src/link.txt"));
+    box.put("src/old.txt", "was already dirty");
+    box.put("src/dirty.txt", "so was this");
+    const { result } = await box.pi();
 
-  expect(box.git("status", "--short").split("\n")).toEqual([
-    " M src/a.txt",
-    "?? src/dirty.txt",
-    "?? src/link.txt",
-    "?? src/moved.txt",
-  ]);
-  expect(box.git("log", "--format=%s")).toBe("init");
-  expect(box.has("../escaped.txt") || box.has("../home/x.txt")).toBe(false);
-  for (const seen of lastResults(box, "w").slice(0, 5))
-    expect(seen).toMatch(/^Denied: .*outside the write scope\. You may write: src\./);
-  expect(result).toContain("changed: M src/a.txt, R src/old.txt to src/moved.txt");
-  expect(result).toContain("denied: write other/new.txt: is outside the write scope");
-  expect(result).toMatch(/denied: bash .*by-bash\.txt: Read-only file system/);
-  expect(readdirSync(box.tmp).filter((name) => name.startsWith("pi-delegate"))).toEqual([]);
-});
+    expect(box.git("status", "--short").split("\n")).toEqual([
+      " M src/a.txt",
+      "?? src/dirty.txt",
+      "?? src/link.txt",
+      "?? src/moved.txt",
+    ]);
+    expect(box.git("log", "--format=%s")).toBe("init");
+    expect(box.has("../escaped.txt") || box.has("../home/x.txt")).toBe(false);
+    for (const seen of lastResults(box, "w").slice(0, 5))
+      expect(seen).toMatch(/^Denied: .*outside the write scope\. You may write: src\./);
+    expect(result).toContain("changed: M src/a.txt, R src/old.txt to src/moved.txt");
+    expect(result).toContain("denied: write other/new.txt: is outside the write scope");
+    expect(result).toContain("dropped: other/by-bash.txt (outside the scope)");
+    expect(result).toMatch(/denied: bash .*escaped\.txt: Read-only file system/);
+    expect(readdirSync(box.tmp).filter((name) => name.startsWith("pi-delegate"))).toEqual([]);
+  },
+);
 
-test("a scope of . is the repo less the protected paths, and the evidence says so", async () => {
-  const box = await project(
+test.for(VIEWS)("on %s, a scope of . is the repo less the protected paths, and the evidence says so", async (view) => {
+  const box = await projectOn(
+    view,
     {
       parent: [delegate(worker("w", { allowed_paths: ["."] }))],
       w: [
@@ -60,41 +77,46 @@ test("a scope of . is the repo less the protected paths, and the evidence says s
   expect(result).toContain("changed: A top.txt");
 });
 
-test("no tool reads a secret or our state, and file tools read only the repo and read_paths", async () => {
-  const box = await project(
-    {
-      parent: [() => delegate(worker("w", { read_paths: [box.path("../docs")] }))],
-      w: [
-        read(".env"),
-        call("grep", { pattern: "SECRET|PUBLIC" }),
-        call("grep", { pattern: "SECRET", path: ".env" }),
-        read("~/.ssh/id_rsa"),
-        () => read(join(box.agentDir, "models.json")),
-        read("/proc/self/environ"),
-        call("ls", { path: ".." }),
-        call("find", { pattern: "*", path: "../agent" }),
-        read("../elsewhere/x.txt"),
-        bash(
-          "cat .env ~/.ssh/id_rsa ../agent/models.json ../agent/delegate/runs/*/run.jsonl; env; cat /proc/*/environ",
-        ),
-        read("../docs/guide.txt"),
-        read("/dev/null"),
-      ],
-    },
-    { files: { ".env.example": "PUBLIC=1\n", "src/a.txt": "" }, env: { OPENAI_API_KEY: "SECRET-KEY" } },
-  );
-  box.put(".env", "SECRET=1");
-  box.put("../home/.ssh/id_rsa", "SECRET");
-  box.put("../docs/guide.txt", "the guide");
-  box.put("../elsewhere/x.txt", "SECRET");
-  await box.pi();
+test.for(VIEWS)(
+  "on %s, no tool reads a secret or our state, and file tools read only the repo and read_paths",
+  async (view) => {
+    const box = await projectOn(
+      view,
+      {
+        parent: [() => delegate(worker("w", { read_paths: [box.path("../docs")] }))],
+        w: [
+          read(".env"),
+          call("grep", { pattern: "SECRET|PUBLIC" }),
+          call("grep", { pattern: "SECRET", path: ".env" }),
+          read("~/.ssh/id_rsa"),
+          () => read(join(box.agentDir, "models.json")),
+          read("/proc/self/environ"),
+          call("ls", { path: ".." }),
+          call("find", { pattern: "*", path: "../agent" }),
+          read("../elsewhere/x.txt"),
+          () =>
+            bash(
+              `cat .env ${box.path(".env")} ~/.ssh/id_rsa ${box.agentDir}/{models.json,delegate/runs/*/run.jsonl}; env; cat /proc/*/environ`,
+            ),
+          read("../docs/guide.txt"),
+          read("/dev/null"),
+        ],
+      },
+      { files: { ".env.example": "PUBLIC=1\n", "src/a.txt": "" }, env: { OPENAI_API_KEY: "SECRET-KEY" } },
+    );
+    box.put(".env", "SECRET=1");
+    box.put("../home/.ssh/id_rsa", "SECRET");
+    box.put("../docs/guide.txt", "the guide");
+    box.put("../elsewhere/x.txt", "SECRET");
+    await box.pi();
 
-  const seen = lastResults(box, "w");
-  expect(seen.join()).not.toMatch(/SECRET|mock-key|createdAt/);
-  expect(seen[1]).toBe(".env.example:1: PUBLIC=1");
-  expect(seen.flatMap((text, index) => (text.startsWith("Denied") ? index : []))).toEqual([0, 2, 3, 4, 5, 6, 7, 8]);
-  expect(seen[10]).toBe("the guide");
-});
+    const seen = lastResults(box, "w");
+    expect(seen.join()).not.toMatch(/SECRET|mock-key|createdAt/);
+    expect(seen[1]).toBe(".env.example:1: PUBLIC=1");
+    expect(seen.flatMap((text, index) => (text.startsWith("Denied") ? index : []))).toEqual([0, 2, 3, 4, 5, 6, 7, 8]);
+    expect(seen[10]).toBe("the guide");
+  },
+);
 
 test("a card's tools only narrow: never delegate, never a tool that the user excluded", async () => {
   const box = await project(
@@ -120,40 +142,48 @@ test("a card's tools only narrow: never delegate, never a tool that the user exc
   expect(box.git("status", "--short")).toBe("");
 });
 
-test("where bash cannot, a writer creates, deletes and renames in-scope files by gated tools", async () => {
-  const box = await project(
-    {
-      parent: [delegate(worker("w", { allowed_paths: ["src/**/*.txt", "docs/new.md"] }))],
-      w: [
-        call("rename", { from: "src/a.txt", to: "src/deep/b.txt" }),
-        call("delete", { path: "src/gone.txt" }),
-        write("docs/new.md", "new"),
-        call("delete", { path: "src/keep.js" }),
-        call("rename", { from: "src/deep/b.txt", to: "src/b.js" }),
-        call("delete", { path: "src" }),
-      ],
-    },
-    { files: { "src/a.txt": "a", "src/gone.txt": "g", "src/keep.js": "k" } },
-  );
-  const { result } = await box.pi();
-  expect(lastResults(box, "w").map((text) => text.startsWith("Denied"))).toEqual([
-    false,
-    false,
-    false,
-    true,
-    true,
-    true,
-  ]);
-  expect(result).toContain("changed: A docs/new.md, R src/a.txt to src/deep/b.txt, D src/gone.txt");
-  expect(box.read("src/keep.js")).toBe("k");
-});
+test.for(VIEWS)(
+  "on %s, with no bash, a writer creates, deletes and renames in-scope files by gated tools",
+  async (view) => {
+    const box = await projectOn(
+      view,
+      {
+        parent: [delegate(worker("w", { allowed_paths: ["src/**/*.txt", "docs/new.md"] }))],
+        w: [
+          call("rename", { from: "src/a.txt", to: "src/deep/b.txt" }),
+          call("delete", { path: "src/gone.txt" }),
+          write("docs/new.md", "new"),
+          call("delete", { path: "src/keep.js" }),
+          call("rename", { from: "src/deep/b.txt", to: "src/b.js" }),
+          call("delete", { path: "src" }),
+        ],
+      },
+      {
+        files: { "src/a.txt": "a", "src/gone.txt": "g", "src/keep.js": "k" },
+        cards: { worker: "---\ntools: read, write\n---\nx" },
+      },
+    );
+    const { result } = await box.pi();
+    expect(lastResults(box, "w").map((text) => text.startsWith("Denied"))).toEqual([
+      false,
+      false,
+      false,
+      true,
+      true,
+      true,
+    ]);
+    expect(result).toContain("changed: A docs/new.md, R src/a.txt to src/deep/b.txt, D src/gone.txt");
+    expect(box.read("src/keep.js")).toBe("k");
+  },
+);
 
-test("paths are relative to the parent's folder, and an image is read as one", async () => {
+test.for(VIEWS)("on %s, paths are relative to the parent's folder, and an image is read as one", async (view) => {
   const pixel = Buffer.from(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==",
     "base64",
   );
-  const box = await project(
+  const box = await projectOn(
+    view,
     {
       parent: [delegate(worker("w", { allowed_paths: ["lib"] }))],
       w: [bash("pwd; echo x > lib/x.txt"), read("../dot.png"), call("find", { pattern: "*.txt" }), call("ls")],
@@ -162,7 +192,8 @@ test("paths are relative to the parent's folder, and an image is read as one", a
   );
   const { result } = await box.pi({ cwd: "app" });
   const seen = lastResults(box, "w");
-  expect(seen[0].trim()).toBe(box.path("app"));
+  const copy = box.model.of("w")[0].told[0].match(/copy of the repo at (\S+);/)?.[1];
+  expect(seen[0].trim()).toBe(join(view === "copy" ? copy : box.repo, "app"));
   expect(seen[1]).toContain("Read image file");
   expect(seen[2].split("\n").sort()).toEqual(["lib/a.txt", "lib/x.txt"]);
   expect(seen[3]).toBe("lib/");
@@ -189,15 +220,15 @@ describe.skipIf(process.platform !== "linux")("where no sandbox can start", () =
     expect(doctor.stdout).toMatch(/FAIL +sandbox .*\n +fix: sudo apt-get install bubblewrap/);
   });
 
-  test("with the sandbox off, changes outside the scope and a commit are reported, not reverted", async () => {
+  test("with the sandbox off, changes outside the scope and a commit are dropped", async () => {
     const box = await withoutBubblewrap(
       { parent: [delegate(worker("w"))], w: [bash("echo x > other/b.txt; git commit -qam stray")] },
       { settings: "defaults: { shell: { sandbox: off } }" },
     );
     const { result } = await box.pi();
-    expect(result).toContain("warning: it changed files outside its scope or in protected folders: other/b.txt");
-    expect(result).toContain("warning: git's HEAD moved");
-    expect(box.read("other/b.txt")).toBe("x\n");
+    expect(result).toContain("dropped: other/b.txt (outside the scope)");
+    expect(result).toContain("note: it made a commit, which was dropped");
+    expect([box.read("other/b.txt"), box.git("log", "--format=%s")]).toEqual(["not yours\n", "init"]);
   });
 });
 

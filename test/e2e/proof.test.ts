@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { bash, delegate, explorer, latch, project, statusesIn, until, worker, write } from "../support/pi.ts";
 import { call } from "../support/scripted-model.ts";
@@ -26,7 +25,7 @@ test("the same child repairs its work; verify is sandboxed, limited in time, and
       parent: [
         delegate(
           worker("w", { verify: "grep -q fixed src/a.txt" }),
-          once("stray", "echo x > other/b.txt"),
+          once("stray", "echo x > other/b.txt && echo x > ~/stray"),
           once("slow", "sleep 313"),
           once("piped", "false | tail -1"),
         ),
@@ -38,7 +37,7 @@ test("the same child repairs its work; verify is sandboxed, limited in time, and
   const { result } = await box.pi();
   expect(statusesIn(result)).toEqual(["done", "rejected", "rejected", "rejected"]);
   expect(blocks(result)[0]).toMatch(/ verified\n.*passed on attempt 2.*> Now it is\.$/s);
-  expect(blocks(result)[1]).toMatch(/denied: verify .*allowed_paths/);
+  expect(blocks(result)[1]).toMatch(/denied: verify .*stray: Read-only file system.*shell\.writable/);
   expect(blocks(result)[2]).toContain("verify failed (timed out)");
   expect(box.read("other/b.txt")).toBe("not yours\n");
   expect(box.model.of("stray")).toHaveLength(1);
@@ -106,29 +105,21 @@ test("no_ship stands in the status line and skips what comes after", async () =>
   expect(box.model.of("w")).toEqual([]);
 });
 
-test("verify waits for a sibling's half-made edits, and never runs beside another", async () => {
-  const [halfMade, answered] = [latch(), latch()];
-  const alone = "test ! -e build/busy && touch build/busy && sleep 0.3 && rm build/busy && test ! -e other/half";
-  const box = await project(
-    {
-      parent: [delegate(worker("a", { verify: alone }), worker("b", { allowed_paths: ["other"], verify: alone }))],
-      async a() {
-        await halfMade.opened;
-        answered.open();
-        return "ok";
+test("verify does not see a sibling's half-made edits", async () => {
+  const halfMade = latch();
+  const verify = "test ! -e other/half";
+  const box = await project({
+    parent: [delegate(worker("a", { verify }), worker("b", { allowed_paths: ["other"], verify }))],
+    a: () => halfMade.opened.then(() => "ok"),
+    b: [
+      write("other/half", "x"),
+      async () => {
+        halfMade.open();
+        await until(() => box.records()[0]?.status === "done");
+        return bash("mv other/half other/whole");
       },
-      b: [
-        write("other/half", "x"),
-        async () => {
-          halfMade.open();
-          await answered.opened;
-          await sleep(700);
-          return bash("mv other/half other/whole");
-        },
-      ],
-    },
-    { files: { ".gitignore": "build/\n", "src/a.txt": "", "other/b.txt": "" } },
-  );
+    ],
+  });
   await box.pi();
   expect(box.records().map(({ status, verify }) => [status, verify.attempts])).toEqual([
     ["done", 1],

@@ -16,7 +16,7 @@ test("a resumed run answers for the work that it continues: in its evidence, to 
         delegate(explorer("e", { after: ["fix"] })),
         runsTool("undo", "fix"),
       ],
-      w: [write("src/a.test.js", "gutted"), { status: 400 }, "Done."],
+      w: [write("src/a.test.js", "gutted"), "Done.", "Done again."],
     },
     { files: { "src/a.test.js": "strict\n" } },
   );
@@ -35,7 +35,7 @@ test("a worktree run can be resumed more than once, and stays the copy that coun
   const [id] = idsIn((await box.cli(["run", "worker", "[[w]]", "--allow", "src", "--worktree"])).stdout);
   box.put("../stop", "x");
   await box.cli(["runs", "resume", id]);
-  expect(box.records().map(({ status, worktree }) => [status, worktree])).toEqual([
+  expect(box.records().map(({ status, landing }) => [status, landing])).toEqual([
     ["done", "unlanded"],
     ["blocked", undefined],
   ]);

@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import which from "which";
-import { delegate, explorer, PI, project, read, until } from "../support/pi.ts";
+import { bash, delegate, explorer, PI, project, read, until, worker } from "../support/pi.ts";
 
 async function terminal(box, args = []) {
   const tmux = (...words) =>
@@ -70,6 +70,25 @@ describe.skipIf(!which.sync("tmux", { nothrow: true }))("in the terminal", () =>
     await shows("open now leads");
     await type("second");
     await shows("ann@example.com");
+  });
+
+  test("unlanded and dropped work is shown, and can be landed from the list of runs", async () => {
+    const box = await project({
+      parent: [delegate(worker("w")), "Answered."],
+      w: [bash("echo kept > src/new; echo stray > other/new"), { status: 400 }],
+    });
+    const { tmux, shows, type } = await terminal(box);
+    await type("go");
+    expect(await shows("Answered.")).toMatch(
+      /worker failed unverified unlanded.*dropped +other\/new \(outside the scope\)/s,
+    );
+    await type("/delegate runs");
+    expect(await shows("l land · u discard")).toContain("unlanded: [[w]]");
+    tmux("send-keys", "Enter", "Enter", "Enter");
+    expect(await shows("Dropped, and never to land")).toMatch(/\+kept.*Dropped.*\+stray/s);
+    tmux("send-keys", "l", "y");
+    await shows("Landed 1 file");
+    expect(box.git("status", "--short")).toBe("?? src/new");
   });
 
   test("an approval is reported to the terminal as a request for permission", async () => {

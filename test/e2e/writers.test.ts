@@ -1,5 +1,4 @@
 import { chmodSync, readdirSync, statSync } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import {
   bash,
@@ -7,102 +6,84 @@ import {
   idsIn,
   inBackground,
   latch,
+  meetingPlace,
   onRun,
   project,
+  projectOn,
   read,
   runsTool,
   statusesIn,
   until,
+  VIEWS,
   worker,
   write,
 } from "../support/pi.ts";
 import { call } from "../support/scripted-model.ts";
 
 const edit = (oldText, newText) => call("edit", { path: "src/a.txt", edits: [{ oldText, newText }] });
-test("writers with disjoint scopes run at once, and each has only its own changes", async () => {
-  const meet = (mine, theirs) =>
-    bash(`touch ${mine}/here; for _ in $(seq 600); do test -e ${theirs}/here && exit; sleep 0.05; done; exit 1`);
-  const box = await project({
-    parent: [delegate(worker("a"), worker("b", { allowed_paths: ["other"] }))],
-    a: [meet("src", "other")],
-    b: [meet("other", "src")],
-  });
-  await box.pi();
-  expect(box.records().map(({ commands, files }) => [commands[0].exit, files.map(({ path }) => path)])).toEqual([
-    [0, ["src/here"]],
-    [0, ["other/here"]],
-  ]);
-});
-
-test("writers whose scopes overlap take turns: across calls, in the background and between processes", async () => {
-  let [inside, clashes] = [0, 0];
+test("writers whose scopes overlap run at once, across calls and processes, and each has only its own changes", async () => {
+  const names = ["w0", "w1", "w2", "w3", "w4", "w5"];
+  const lines = (mark) => names.map((name) => `${name}${mark}\n-\n-\n`).join("");
   const scopes = [["src"], ["."], ["src/a.txt", "other"], ["other", "src"]];
-  const box = await project({
-    parent: [
-      inBackground(worker("w0", { allowed_paths: scopes[0] }), worker("w1", { allowed_paths: scopes[1] })),
-      delegate(worker("w2", { allowed_paths: scopes[2] }), worker("w3", { allowed_paths: scopes[3] })),
-    ],
-    async "*"({ who, step }) {
-      if (step === 0 && ++inside > 1) clashes++;
-      await sleep(250);
-      if (step > 0) inside--;
-      return step === 0 ? bash(`echo ${who} >> src/a.txt`) : "ok";
+  const [w0, w1, w2, w3] = scopes.map((allowed_paths, index) => worker(names[index], { allowed_paths }));
+  let edited = 0;
+  const allEdited = latch();
+  const box = await project(
+    {
+      parent: [inBackground(w0, w1), delegate(w2, w3)],
+      async "*"({ who, step }) {
+        if (step === 0) return bash(`sed -i 's/${who}/& done/' src/a.txt`);
+        if (++edited === names.length) allEdited.open();
+        return allEdited.opened.then(() => "ok");
+      },
     },
-  });
+    { files: { "src/a.txt": lines("") } },
+  );
   await Promise.all([
     box.pi(),
     box.cli(["run", "worker", "[[w4]]", "--allow", "src"]),
     box.cli(["run", "worker", "[[w5]]", "--allow", "src/*.txt"]),
   ]);
-  expect(clashes).toBe(0);
-  expect(box.read("src/a.txt").match(/w\d/g).sort()).toEqual(["w0", "w1", "w2", "w3", "w4", "w5"]);
-  expect(box.records().map(({ lines }) => lines.added)).toEqual([1, 1, 1, 1, 1, 1]);
+  expect(box.read("src/a.txt")).toBe(lines(" done"));
+  expect(box.records().map(({ lines }) => lines)).toEqual(names.map(() => ({ added: 1, removed: 1 })));
 });
 
 test("a writer cannot wipe out what a sibling has just written, unless it comes after it", async () => {
+  const written = latch();
   const box = await project({
-    parent: [
-      delegate(worker("x", { id: "x" }), worker("y")),
-      delegate(worker("p", { id: "p" }), worker("q", { after: ["p"] })),
-      delegate(worker("m"), worker("n")),
+    parent: [delegate(worker("x"), worker("y")), delegate(worker("p", { id: "p" }), worker("q", { after: ["p"] }))],
+    x: [edit("one", "BY-X"), () => written.opened.then(() => "ok")],
+    y: [
+      write("src/a.txt", "one\ntwo\nBY-Y\n"),
+      () => {
+        written.open();
+        return until(() => box.read("src/a.txt").includes("BY-X")).then(() => "ok");
+      },
     ],
-    x: [edit("two", "BY-X")],
-    y: [read("src/a.txt"), write("src/a.txt", "one\ntwo\nBY-Y\n"), write("src/a.txt", "one\nBY-X\nBY-Y\n")],
     p: [write("src/p.txt", "by p\n")],
     q: [write("src/p.txt", "by q\n")],
-    m: [write("src/m.txt", "by m\n")],
-    n: [bash("echo by n > src/m.txt")],
-  });
-  const { results } = await box.pi();
-  expect(box.model.of("y").at(-1).results[1]).toMatch(/^Denied: src\/a\.txt holds lines that run \w+ has just written/);
-  expect(box.read("src/a.txt")).toBe("one\nBY-X\nBY-Y\n");
-  expect(box.read("src/p.txt")).toBe("by q\n");
-  expect(results[2]).toMatch(/warning: it replaced lines that run \w+ had just written in src\/m\.txt/);
-});
-
-test("a file tool refuses a file that the user saved since the child read it, but not one that the child's own command changed", async () => {
-  const userSaves = (path, content, reply) => () => {
-    box.put(path, content);
-    return reply;
-  };
-  const box = await project({
-    parent: [delegate(worker("w"))],
-    w: [
-      read("src/a.txt"),
-      userSaves("src/a.txt", "one\ntwo\nmine\n", write("src/a.txt", "stale")),
-      edit("one", "ONE"),
-      read("src/a.txt"),
-      bash("echo four >> src/a.txt"),
-      edit("one", "ONE"),
-      userSaves("src/unread.txt", "mine", write("src/unread.txt", "blind")),
-    ],
   });
   await box.pi();
-  const seen = box.model.of("w").at(-1).results;
-  expect(seen.flatMap((text, index) => (/^Denied: .*Read it again/.test(text) ? index : []))).toEqual([1, 2, 6]);
-  expect(box.read("src/a.txt")).toBe("ONE\ntwo\nmine\nfour\n");
-  expect(box.read("src/unread.txt")).toBe("mine");
+  expect(["src/a.txt", "src/p.txt"].map(box.read)).toEqual(["BY-X\ntwo\nBY-Y\n", "by q\n"]);
 });
+
+test.for(VIEWS)(
+  "on %s, a file tool never wipes out what the user saved since the child read it, or started",
+  async (view) => {
+    const userSaves = (path, content, reply) => () => {
+      box.put(path, content);
+      return reply;
+    };
+    const box = await projectOn(view, {
+      parent: [delegate(worker("w")), delegate(worker("blind"))],
+      w: [read("src/a.txt"), userSaves("src/a.txt", "one\ntwo\nmine\n", write("src/a.txt", "ONE\ntwo\nthree\n"))],
+      blind: [read("src/a.txt"), userSaves("src/unread.txt", "mine", write("src/unread.txt", "blind"))],
+    });
+    const { results } = await box.pi();
+    expect(results.flatMap(statusesIn)).toEqual(["done", "rejected"]);
+    expect(["src/a.txt", "src/unread.txt"].map(box.read)).toEqual(["ONE\ntwo\nmine\n", "mine"]);
+  },
+);
 
 test("diff shows and undo restores exactly what a run changed, on a dirty tree, leaving the user's work and git alone", async () => {
   const binary = Buffer.from([0, 1, 2, 255]);
@@ -178,7 +159,7 @@ test("attempts in worktrees run at once on the uncommitted work, and nothing lan
     async () => {
       if (++started === 3) allStarted.open();
       await allStarted.opened;
-      return bash(`cat other/wip.txt; node -e 'require("dep")'; echo x > ${box.path("src/direct.txt")}; ${command}`);
+      return bash(`cat other/wip.txt; node -e 'require("dep")'; cd ${box.repo}; ${command}`);
     },
   ];
   const box = await project(
@@ -208,20 +189,20 @@ test("attempts in worktrees run at once on the uncommitted work, and nothing lan
   box.put("other/wip.txt", "uncommitted\n");
   const { results } = await box.pi();
 
-  expect(box.model.of("a")[1].results[0]).toMatch(/^uncommitted\ndep works\n.*Read-only file system/s);
+  expect(box.model.of("a")[1].results[0]).toBe("uncommitted\ndep works\n");
   expect(results[1]).toContain("Landed 1 file");
   expect(results[2]).toMatch(/Nothing of \w+ was landed: it conflicts with the repo in src\/a\.txt/);
   expect(box.read(results[2].match(/kept at (.*)\.$/)[1])).toContain("+B");
   expect(results[3]).toContain("Landed 1 file");
   expect(box.read("src/a.txt")).toBe("A\ntwo\nthree\nfour\nfive\n");
   expect(readdirSync(box.path("src"))).toEqual(["a.txt"]);
-  expect(box.records().map(({ worktree }) => worktree)).toEqual(["landed", "unlanded", "discarded"]);
+  expect(box.records().map(({ landing }) => landing)).toEqual(["landed", "unlanded", "discarded"]);
   expect([box.git("worktree", "list").split("\n").length, box.git("branch")]).toEqual([1, "* main"]);
   expect(readdirSync(box.tmp).filter((name) => name.startsWith("pi-delegate"))).toEqual([]);
 
   const pruned = JSON.parse((await box.cli(["runs", "prune", "--max-age-days", "0", "--json"])).stdout);
   expect(pruned.removed).toHaveLength(2);
-  expect(box.records().map(({ worktree }) => worktree)).toEqual(["unlanded"]);
+  expect(box.records().map(({ landing }) => landing)).toEqual(["unlanded"]);
 });
 
 test("a worktree task builds on the unlanded one that it comes after, and a resumed one carries its work on", async () => {
@@ -246,42 +227,34 @@ test("a worktree task builds on the unlanded one that it comes after, and a resu
   expect(results[1]).toContain("which has not landed. Land that first.");
 });
 
-test("undo is refused while another run may write the same files", async () => {
-  const box = await project({
-    parent: [
-      delegate(worker("a")),
-      inBackground(worker("b")),
-      async (request) => {
-        await until(() => box.model.of("b").length > 0);
-        return onRun("undo")(request);
-      },
-      ({ results }) => runsTool("stop", idsIn(results[1])[0]),
-    ],
-    a: [write("src/x", "x")],
-    b: [{ stall: true }],
-  });
-  const { results } = await box.pi();
-  expect(results[2]).toMatch(/Run \w+ may be writing the same files/);
-  expect(box.has("src/x")).toBe(true);
-});
-
 test("what the parent writes during a child's command is not the child's, nor the reverse for a lead", async () => {
-  const waitFor = (file) => bash(`touch src/started; until test -e ${file}; do sleep 0.05; done`);
-  const box = await project({
-    parent: [
-      inBackground(worker("a")),
-      () => until(() => box.has("src/started")).then(() => write("src/parents", "x")),
-      runsTool("wait"),
-      onRun("undo"),
-      "ok",
-      inBackground(worker("b", { allowed_paths: ["other"] })),
-      waitFor("other/childs"),
-    ],
-    a: [waitFor("src/parents")],
-    b: [() => until(() => box.has("src/started")).then(() => write("other/childs", "x"))],
-  });
-  expect((await box.pi()).results[2]).toContain("changed: A src/started (");
+  const place = meetingPlace();
+  const waiting = (name) => bash(`touch src/${name} ${place.path}/${name}; ${place.waitFor(`${name}-go`)}`);
+  const box = await project(
+    {
+      parent: [
+        inBackground(worker("a")),
+        () => place.reached("child").then(() => write("src/parents", "x")),
+        () => {
+          place.put("child-go");
+          return runsTool("wait");
+        },
+        onRun("undo"),
+        "ok",
+        inBackground(worker("b", { allowed_paths: ["other"] })),
+        () => {
+          void until(() => box.has("other/childs")).then(() => place.put("lead-go"));
+          return waiting("lead");
+        },
+      ],
+      a: [waiting("child")],
+      b: [() => place.reached("lead").then(() => write("other/childs", "x"))],
+    },
+    { settings: `defaults: { ${place.shell} }` },
+  );
+  expect((await box.pi()).results[2]).toContain("changed: A src/child (");
   await box.pi({ args: ["--delegate-agent", "worker"] });
+  expect(box.has("src/lead")).toBe(true);
   await box.cli(["runs", "undo", box.records().find(({ topLevel }) => topLevel).id]);
   expect(box.git("status", "--short")).toBe("?? other/childs\n?? src/parents");
 });

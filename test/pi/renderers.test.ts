@@ -34,7 +34,7 @@ const runOf = (said) => ({
     task_id: said,
     status: "done",
     scope: "src",
-    worktree: "unlanded",
+    landing: "unlanded",
     words: said,
   },
   ...{

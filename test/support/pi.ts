@@ -1,6 +1,16 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { onTestFinished, vi } from "vitest";
@@ -44,6 +54,20 @@ export const until = (check, timeout = 60_000) => vi.waitUntil(check, { timeout,
 export function latch() {
   const { promise, resolve } = Promise.withResolvers();
   return { opened: promise, open: resolve };
+}
+
+/** A folder outside any repo, where a test and a child's commands wait for each other. `shell` is the policy that opens it. */
+export function meetingPlace() {
+  const path = realpathSync(mkdtempSync(join(tmpdir(), "pd-meet-")));
+  onTestFinished(() => rmSync(path, { recursive: true, force: true }));
+  return {
+    path,
+    shell: `shell: { writable: ["${path}"] }`,
+    put: (name) => writeFileSync(join(path, name), ""),
+    reached: (name) => until(() => existsSync(join(path, name))),
+    /** A command. */
+    waitFor: (name) => `until test -e ${path}/${name}; do sleep 0.05; done`,
+  };
 }
 
 /**
@@ -131,6 +155,12 @@ export async function project(
     processes: () => processesWith(box.root),
   };
 }
+
+export const VIEWS = ["overlay", "copy"];
+
+/** As `project`, with that kind of view forced. */
+export const projectOn = (view, script, { settings = "", ...options } = {}) =>
+  project(script, { ...options, settings: `view: ${view}\n${settings}` });
 
 /** A pi that stays open, driven as an editor would drive it. */
 function rpc({ child, ended, seen }) {

@@ -197,7 +197,7 @@ test("a worktree node builds on the one before it, and both wait to be landed", 
   );
   const record = await box.run();
   expect([record.status, box.has("src/one.txt")]).toEqual(["done", false]);
-  expect(box.members(record).map(({ worktree }) => worktree)).toEqual(["unlanded", "unlanded"]);
+  expect(box.members(record).map(({ landing }) => landing)).toEqual(["unlanded", "unlanded"]);
 });
 
 test("a writer whose check fails is retried in the same conversation", async () => {
