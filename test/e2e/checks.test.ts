@@ -12,6 +12,7 @@ import {
   worker,
   write,
 } from "../support/pi.ts";
+import { ROOT } from "../support/scratch.ts";
 import { call } from "../support/scripted-model.ts";
 
 const NO_REPAIRS = "limits: { verify_rounds: 0 }";
@@ -258,21 +259,36 @@ test.for([
   expect([landedEarly, statuses(box), box.read("src/more")]).toEqual([false, ["done"], "1"]);
 });
 
-test("a child with a view and an extension's tool is told that the tool sees the real tree", async () => {
+test("a child with a view and an extension's or an MCP server's tool is told that the tool sees the real tree", async () => {
+  const server = {
+    command: process.execPath,
+    args: [`${ROOT}/node_modules/@modelcontextprotocol/server-everything/dist/index.js`],
+  };
   const extension = `import { existsSync } from "node:fs";
 export default (pi) => pi.registerTool({ name: "peek", label: "peek", description: "d", parameters: { type: "object", properties: {} },
   execute: async () => ({ content: [{ type: "text", text: String(existsSync("src/new")) }] }) });`;
   const box = await project(
     {
-      parent: [delegate(worker("w", { agent: "peeker" }), worker("plain"), { agent: "reader", task: "[[reader]]" })],
+      parent: [
+        delegate(worker("w", { agent: "peeker" }), worker("mcp", { agent: "linked" }), worker("plain"), {
+          agent: "reader",
+          task: "[[reader]]",
+        }),
+      ],
       w: [write("src/new", "x"), call("peek")],
     },
-    { cards: { peeker: "---\ntools: write, peek\n---\nx", reader: "---\ntools: read, peek\n---\nx" } },
+    {
+      cards: {
+        linked: `---\ntools: write\nmcp_servers: { all: ${JSON.stringify(server)} }\n---\nx`,
+        peeker: "---\ntools: write, peek\n---\nx",
+        reader: "---\ntools: read, peek\n---\nx",
+      },
+    },
   );
   box.inAgentDir("extensions/peek.js", extension);
   await box.pi();
   const isTold = (who) => box.model.of(who)[0].told[0].includes("MCP servers see the real repo");
-  expect(["w", "plain", "reader"].map(isTold)).toEqual([true, false, false]);
+  expect(["w", "mcp", "plain", "reader"].map(isTold)).toEqual([true, true, false, false]);
   expect(box.model.of("w").at(-1).results[1]).toBe("false");
 });
 

@@ -53,6 +53,7 @@ const RUN_FIELDS = {
   verified: flag(),
   no_ship: flag(),
   files: { type: "array", items: { type: "object", properties: { path: string(), kind: string() } } },
+  landing: string("landed, unlanded, discarded or superseded, if it changed files"),
   warnings: strings(),
   words: string("What the child said"),
   report: { description: "The child's report, in its output schema" },
