@@ -1,11 +1,13 @@
 import { chmodSync, mkdirSync, mkdtempSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { namesIn } from "../os/files.ts";
 import { git } from "../os/git.ts";
 import { removeAll } from "../os/remove.ts";
 import { yieldIfDue } from "../os/waiting.ts";
 import { type Change, withoutFolders } from "./journal.ts";
 import { isLink, MAX_TEXT_BYTES, type Objects } from "./objects.ts";
 
+const WORK = "work-";
 const FLAGS = [
   "--no-index",
   "--no-prefix",
@@ -27,8 +29,13 @@ export interface Diff {
 
 /** A folder under the run's own, removed on dispose. */
 export function workFolder({ runDir }: Objects): { path: string } & AsyncDisposable {
-  const path = mkdtempSync(join(runDir, "work-"));
+  const path = mkdtempSync(join(runDir, WORK));
   return { path, [Symbol.asyncDispose]: () => removeAll([path]) };
+}
+
+/** For a run whose process has died. */
+export function removeWorkFolders(runDir: string): Promise<void> {
+  return removeAll(namesIn(runDir).flatMap((name) => (name.startsWith(WORK) ? join(runDir, name) : [])));
 }
 
 export async function diffOf(changes: Change[], objects: Objects): Promise<Diff> {

@@ -139,9 +139,9 @@ export class Objects {
   }
 
   async dropAllBut(ids: ReadonlySet<string | undefined>): Promise<void> {
-    for (const id of namesIn(this.#folder).filter((name) => !ids.has(name))) {
+    for (const id of namesIn(this.#folder)) {
       await yieldIfDue();
-      rmSync(join(this.#folder, id));
+      if (!ids.has(id)) rmSync(join(this.#folder, id));
     }
   }
 

@@ -53,7 +53,7 @@ export async function git(
   // Reading a partial clone would otherwise start a fetch, by whatever program its config names.
   const protocols = { GIT_ALLOW_PROTOCOL: "none" };
   const config = (options.config ?? []).flatMap((setting) => ["-c", setting]);
-  const result = await execa(pinProgram("git") ?? "/usr/bin/git", [...NO_PROGRAMS, ...config, ...args], {
+  const running = execa(pinProgram("git") ?? "/usr/bin/git", [...NO_PROGRAMS, ...config, ...args], {
     ...(options.signal && { cancelSignal: options.signal }),
     cwd,
     input: options.input ?? "",
@@ -61,16 +61,20 @@ export async function git(
     extendEnv: false,
     encoding: "buffer",
     stripFinalNewline: false,
-    maxBuffer: 2 ** 30,
+    // After any exit but 0, execa would escape all of the output for a message, which stalls on a large patch.
+    buffer: { stdout: false },
     timeout: TIMEOUT_MS,
     reject: false,
   });
+  const chunks: Buffer[] = [];
+  running.stdout?.on("data", (chunk: Buffer) => chunks.push(chunk));
+  const result = await running;
   const exit = result.exitCode;
   if (exit === undefined || (exit !== 0 && !options.accept?.(exit))) {
     const complaint = Buffer.from(result.stderr ?? "").toString();
     throw new Error(`git ${args[0]} failed in ${cwd}: ${complaint.trim() || result.shortMessage}`);
   }
-  return { out: Buffer.from(result.stdout), exit };
+  return { out: Buffer.concat(chunks), exit };
 }
 
 export function fields(out: Buffer): string[] {

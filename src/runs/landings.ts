@@ -10,6 +10,7 @@ import { makePrivateFolder, namesIn, replaceFile, textIfPresent } from "../os/fi
 import { gitFoldersOf, headIn } from "../os/git-folders.ts";
 import { Mutex } from "../os/mutex.ts";
 import { entryAt } from "../os/paths.ts";
+import { yieldIfDue } from "../os/waiting.ts";
 import { literals } from "../text/figures.ts";
 import { intentsFolder } from "./pending.ts";
 import { addOnce, type RunRecord } from "./record.ts";
@@ -107,6 +108,7 @@ export class Landings {
   }
 
   async #apply(edits: Edit[], runs: Intent["runs"], record?: () => void): Promise<void> {
+    await yieldIfDue();
     const listed = inApplyOrder(edits).map(({ path, before, after, objects }) => ({
       path,
       before,
@@ -121,6 +123,7 @@ export class Landings {
     makePrivateFolder(dirname(this.#files.started));
     renameSync(this.#files.draft, this.#files.started);
     try {
+      await yieldIfDue();
       record?.();
       await applyEdits(this.#repo, edits, "throw", () => writeSync(progress, "."));
       replaceFile(this.#files.version, randomUUID());

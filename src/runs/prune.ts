@@ -1,13 +1,16 @@
-import { readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { setImmediate as breathe } from "node:timers/promises";
 import type { Settings } from "../config/settings.ts";
-import { entryAt, isAbsence } from "../os/paths.ts";
+import { entryAt } from "../os/paths.ts";
+import { removeAll } from "../os/remove.ts";
+import { yieldIfDue } from "../os/waiting.ts";
+import { pathsUnder } from "../os/walk.ts";
 import { NOBODY } from "./pending.ts";
 import { type Store, timeOf } from "./store.ts";
 
 const DAY_MS = 24 * 3600 * 1000;
-const RUNS_PER_BREATH = 50;
+/** Removing a larger folder ourselves could hold up the event loop. */
+const SMALL_BYTES = 256 * 1024;
 
 export interface Pruned {
   removed: string[];
@@ -22,9 +25,8 @@ export async function prune(store: Store, { max_age_days, max_size_mb }: Setting
   const ids = store.ids();
   const marks = new Map(store.pending.all().map((mark) => [mark.id, mark]));
   let total = 0;
-  for (const [index, id] of ids.entries()) {
-    if (index % RUNS_PER_BREATH === RUNS_PER_BREATH - 1) await breathe();
-    const bytes = sizeOf(store.dirOf(id));
+  for (const id of ids) {
+    const bytes = await sizeOf(store.dirOf(id));
     total += bytes;
     const isOld = Date.now() - timeOf(id) > max_age_days * DAY_MS;
     if (!isOld && total <= max_size_mb * 2 ** 20) continue;
@@ -35,7 +37,8 @@ export async function prune(store: Store, { max_age_days, max_size_mb }: Setting
       continue;
     }
     if (mark) store.pending.remove(mark);
-    rmSync(store.dirOf(id), { recursive: true, force: true });
+    if (bytes > SMALL_BYTES) await removeAll([store.dirOf(id)]);
+    else rmSync(store.dirOf(id), { recursive: true, force: true });
     pruned.removed.push(id);
     pruned.bytes += bytes;
   }
@@ -58,13 +61,11 @@ function mayHoldUnlandedWork(store: Store, id: string): boolean {
   }
 }
 
-function sizeOf(folder: string): number {
-  try {
-    return readdirSync(folder, { recursive: true, withFileTypes: true })
-      .filter((entry) => entry.isFile())
-      .reduce((sum, entry) => sum + (entryAt(join(entry.parentPath, entry.name))?.size ?? 0), 0);
-  } catch (error) {
-    if (isAbsence(error)) return 0;
-    throw error;
+async function sizeOf(folder: string): Promise<number> {
+  let bytes = 0;
+  for (const path of await pathsUnder(folder, "")) {
+    await yieldIfDue();
+    if (!path.endsWith("/")) bytes += entryAt(join(folder, path))?.size ?? 0;
   }
+  return bytes;
 }

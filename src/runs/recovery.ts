@@ -1,13 +1,14 @@
 import { statSync } from "node:fs";
-import { dirname } from "node:path";
+import { dirname, join } from "node:path";
 import { Baseline } from "../changes/baseline.ts";
-import { byPath, Journal } from "../changes/journal.ts";
+import { removeWorkFolders } from "../changes/diff.ts";
+import { byPath, type Change, Journal } from "../changes/journal.ts";
 import { locate } from "../config/places.ts";
 import { trustedScripts } from "../gates/hooks.ts";
 import { PathGate } from "../gates/path-gate.ts";
 import { Scope } from "../gates/scope.ts";
 import { THIS_PROCESS } from "../os/owner.ts";
-import { entryUnder, parentOf } from "../os/paths.ts";
+import { entryAt, entryUnder, parentOf } from "../os/paths.ts";
 import { messageOf } from "../text/plain.ts";
 import { mayClearWork } from "../views/git-state.ts";
 import { abandonedView, sweepViews } from "../views/leftovers.ts";
@@ -19,7 +20,7 @@ import { addressOf, isOrphan, NOBODY } from "./pending.ts";
 import { endingOf, type RunRecord } from "./record.ts";
 import { interrupted, isLive } from "./status.ts";
 import type { Store } from "./store.ts";
-import { describeWork, dropSpareObjects, landedBy, workOf } from "./work.ts";
+import { describeWork, dropSpareObjects, landedBy, latestOf, workOf } from "./work.ts";
 
 /** Closes the runs whose process died, clears up after them, and gives a message for each thing that it could not. */
 export async function recover(store: Store): Promise<string[]> {
@@ -58,6 +59,7 @@ async function close(record: RunRecord, store: Store): Promise<void> {
   if (record.scratch) await closeFormat1(record, store.dirOf(record.id)).catch(warn);
   else if (record.topLevel) journal.replace(landedBy(record.id, store).net());
   else if (wasInCommand) await addLastCommand(record, store).catch(warn);
+  await removeWorkFolders(store.dirOf(record.id));
   await describeWork(record, journal.net(), store);
   await dropSpareObjects(record.id, store);
   store.save({
@@ -81,23 +83,32 @@ async function addLastCommand(record: RunRecord, store: Store): Promise<void> {
   const baseline = Baseline.take(repo, command.openedAt, new AbortController().signal);
   const opening = { at: command.openedAt, sealedAt: Infinity, baseline };
   const tracker = new Tracker({ repo, tree, opening, scope, objects });
-  for (const change of stored) tracker.keep(change);
+  const ground = latestOf(record.basedOn ?? [], store).map((earlier) => workOf(earlier.id, store));
+  await tracker.startFrom({ shares: ground, edits: [], conflicts: [] }, id);
+  // Work that was stored before the view opened was merged into it, so it now starts from the repo as it was then.
+  const isRebased = (entryAt(join(objects.runDir, "changes.jsonl"))?.ctimeMs ?? 0) < command.openedAt;
+  for (const change of stored) {
+    if (isRebased) tracker.noteWrite(change.path);
+    else tracker.keep(change);
+  }
   const { changes, outputs } = await tracker.read(false);
 
-  // The view may also hold the work of earlier runs, which is older than the command.
+  // What is older than the command is stored already, or is the work of earlier runs.
   const isRecent = (path: string): boolean => {
     const entry = entryUnder(tree.written, path);
-    return entry ? entry.ctimeMs >= command.startedAt : isRecent(parentOf(path));
+    return entry ? entry.ctimeMs >= command.startedAt : path !== "" && isRecent(parentOf(path));
   };
-  const own = new Set(stored.map(({ path }) => path));
-  const read = changes.filter(({ path }) => own.has(path) || isRecent(path));
+  const read = changes.filter(({ path }) => isRecent(path));
   const readPaths = new Set(read.map(({ path }) => path));
   // Without its mount, an overlay does not show what went with a folder that was made again.
-  const unseen = stored.filter(({ path, after }) => !after && !readPaths.has(path) && !entryUnder(tree.written, path));
+  const isUnseen = ({ path, after }: Change): boolean => !after && !entryUnder(tree.written, path);
+  const earlier = stored.filter(
+    (change) => !readPaths.has(change.path) && (!isRecent(change.path) || isUnseen(change)),
+  );
   const places = locate(repo, dirname(store.stateDir));
   const gate = new PathGate({ places, scope, readPaths: [], fs: grants.policy.fs });
   gate.protectedPlaces.push(...trustedScripts(grants.policy, repo));
-  const { kept } = await sortChanges({ changes: [...read, ...unseen].sort(byPath), outputs }, gate, objects);
+  const { kept } = await sortChanges({ changes: [...read, ...earlier].sort(byPath), outputs }, gate, objects);
   new Journal(store.dirOf(id)).replace(kept);
   if (mayClearWork(command.text)) record.held ??= "uncommitted_work";
 }

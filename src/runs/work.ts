@@ -4,6 +4,7 @@ import type { Work } from "../changes/merge.ts";
 import { Objects } from "../changes/objects.ts";
 import { summarise } from "../changes/summary.ts";
 import { replaceFile } from "../os/files.ts";
+import { yieldIfDue } from "../os/waiting.ts";
 import type { RunRecord } from "./record.ts";
 import type { Store } from "./store.ts";
 
@@ -19,6 +20,7 @@ export function landedBy(id: string, store: Store): Journal {
 
 /** Sums up `changes` in the record, and writes their patch. */
 export async function describeWork(record: RunRecord, changes: Change[], store: Store): Promise<void> {
+  await yieldIfDue();
   const hadPatch = record.lines !== undefined;
   record.files = summarise(changes);
   record.lines = undefined;
@@ -31,12 +33,12 @@ export async function describeWork(record: RunRecord, changes: Change[], store: 
 
 /** Drops the copies that neither a landing nor an undo will need. */
 export async function dropSpareObjects(id: string, store: Store): Promise<void> {
-  const changes = (["changes", "dropped", "landing"] as const).flatMap((name) =>
-    new Journal(store.dirOf(id), name).net(),
-  );
-  await new Objects(store.dirOf(id)).dropAllBut(
-    new Set(changes.flatMap(({ before, after }) => [before?.id, after?.id])),
-  );
+  const needed = new Set<string | undefined>();
+  for (const name of ["changes", "dropped", "landing"] as const) {
+    for (const { before, after } of new Journal(store.dirOf(id), name).net()) needed.add(before?.id).add(after?.id);
+    await yieldIfDue();
+  }
+  await new Objects(store.dirOf(id)).dropAllBut(needed);
 }
 
 /** The records of these runs, each replaced by the resume that has taken its work over, if there is one. */

@@ -4,6 +4,7 @@ import { shareOfEdit } from "../changes/lines.ts";
 import type { Objects } from "../changes/objects.ts";
 import { gitFoldersOf, type Head, headIn } from "../os/git-folders.ts";
 import { foldersAbove } from "../os/paths.ts";
+import { yieldIfDue } from "../os/waiting.ts";
 import type { Opening, Tree } from "./tree.ts";
 
 /** Whether a command line runs one of the git commands that clear uncommitted work out of a tree. */
@@ -43,6 +44,7 @@ export class GitState {
     const arrived = new Set(changes.map(({ after }) => after?.id));
     const words = new Set([...(command?.split(/[\s/;&|()'"]+/) ?? []), ...(command?.split(/[/'"]/) ?? [])]);
     for (const change of changes) {
+      await yieldIfDue();
       const { path, before, after } = change;
       if (seen.has(path) && seen.get(path) === after?.id) continue;
       const mayClear = this.taken.has(path) || (command !== undefined && mayClearWork(command));

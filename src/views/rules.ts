@@ -53,6 +53,7 @@ export async function sortChanges(
     changes.map(({ path }) => path),
   );
   for (const { path, after } of changes) {
+    await yieldIfDue();
     if (reasons.has(path)) continue;
     if (!gate.scope.contains(path)) reasons.set(path, "scope");
     else if (after?.id === "special") reasons.set(path, "special");
@@ -62,6 +63,7 @@ export async function sortChanges(
   const { kept = [], dropped = [] } = Object.groupBy(files, ({ path }) => (reasons.has(path) ? "dropped" : "kept"));
   for (const path of await halvesOfRenames(kept, dropped, objects)) reasons.set(path, "rename");
 
+  await yieldIfDue();
   // A new folder that holds only what does not land would land empty.
   const foldersOf = (paths: string[]): Set<string> =>
     new Set(paths.flatMap((path) => foldersAbove(withoutSlash(path))));

@@ -3,7 +3,7 @@ import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { snapshot } from "../support/child.ts";
-import { bash, CLI, project, until, write } from "../support/pi.ts";
+import { bash, CLI, delegate, PI, project, until, worker, write } from "../support/pi.ts";
 import { leftovers, stateDirOf } from "./leftovers.ts";
 
 const LINES = "one\ntwo\nthree\nfour\nfive\nsix\n";
@@ -110,6 +110,38 @@ describe.each(KINDS)("with view: %s", (view) => {
     await expect.poll(() => leftovers(box), { timeout: 20_000 }).toEqual([]);
     expect((await box.cli(["runs", "land", box.records()[0].id])).exit).toBe(0);
     expect([box.read("src/a"), box.has("other")]).toEqual([`${LINES.replace("one", "ONE")}mine\n`, false]);
+  });
+
+  async function killInSleep(box, file, args) {
+    const { child, ended } = box.start(file, args);
+    await until(() => box.processes().includes("sleep 600"));
+    child.kill("SIGKILL");
+    await ended;
+    await box.cli(["runs", "list"]);
+    return (await box.cli(["runs", "diff"])).stdout.match(/^[-+](?![-+]{2} ).*/gm);
+  }
+
+  test("kill -9 in a resumed run's first command does not charge it with what the user saved before", async () => {
+    const box = await project(
+      { w: [bash("sed -i s/one/ONE/ src/a src/b"), "ok", bash("sed -i s/two/TWO/ src/a; sleep 600")] },
+      { files: { "src/a": LINES, "src/b": LINES }, settings: `view: ${view}` },
+    );
+    await box.cli(runArgs("--worktree"));
+    for (const name of ["src/a", "src/b"]) box.put(name, `${LINES}mine\n`);
+    const lines = await killInSleep(box, process.execPath, [CLI, "runs", "resume", box.records()[0].id]);
+    expect(lines).toEqual(["-one", "-two", "+ONE", "+TWO", "-one", "+ONE"]);
+  });
+
+  test("kill -9 does not charge a run with the unlanded work that it started from", async () => {
+    const box = await project(
+      {
+        parent: [delegate(worker("a", { id: "a", worktree: true }), worker("b", { after: ["a"] }))],
+        a: [bash("sed -i s/one/ONE/ src/a; rm src/gone")],
+        b: [bash("sed -i s/six/SIX/ src/a; sleep 600")],
+      },
+      { files: { "src/a": LINES, "src/gone": "gone\n" }, settings: `view: ${view}` },
+    );
+    expect(await killInSleep(box, PI, ["-p", "go"])).toEqual(["-six", "+SIX"]);
   });
 
   /** Mounts 8 MB on `folder`, with its contents, in a namespace of our own. */
