@@ -96,6 +96,11 @@ export class PathGate {
     return this.#trees;
   }
 
+  /** The trees, and what `alsoRead` has added. */
+  get readable(): readonly string[] {
+    return this.#readable;
+  }
+
   /** Where an access to `path` would land, as the child sees the files. */
   real(path: string): string {
     return this.view ? realPathIn(this.view, path) : realPath(path);
@@ -142,7 +147,7 @@ export class PathGate {
   async forReading(path: string): Promise<string> {
     await this.view?.ready();
     const real = this.real(path);
-    if (DEVICES.has(real) || this.view?.isTemp(real)) return real;
+    if (DEVICES.has(real) || (this.view?.isTemp(real) && this.entryAt(real))) return real;
     if (!this.workspaceAt(real)) this.#refuseEscape(path, real, "read");
     // /proc holds this process's environment, and with it the provider keys.
     if (isWithin(real, "/proc") || !this.#readable.some((folder) => isWithin(real, folder))) {

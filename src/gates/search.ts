@@ -1,7 +1,7 @@
 import { type ChildProcessByStdio, spawn } from "node:child_process";
 import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
-import { signalGroup } from "../os/process.ts";
+import { killGroup } from "../os/process.ts";
 import type { PathGate } from "./path-gate.ts";
 import type { Launch } from "./shell/sandbox.ts";
 
@@ -30,7 +30,7 @@ export async function search<Result>(
   const child = spawn(file, args, { cwd, env, detached: true, stdio }) as ChildProcessByStdio<null, Readable, Readable>;
   const ended = new Promise((resolve) => child.once("close", resolve).once("error", resolve));
   const complaint = text(child.stderr).catch(() => "");
-  const kill = (): void => void (child.pid && child.exitCode === null && signalGroup(child.pid, "SIGKILL"));
+  const kill = (): void => void (child.exitCode === null && killGroup(child));
   signal?.addEventListener("abort", kill);
   try {
     const result = await read(child.stdout).finally(kill);

@@ -13,7 +13,7 @@ export interface ViewPaths {
   toRepo(path: string): string;
   /** Nothing for a path that the view does not replace. */
   locate(real: string): Location | undefined;
-  /** Whether it is in the run's private temp folder. */
+  /** Whether it is in the run's private temp folder, where it need not exist. */
   isTemp(real: string): boolean;
 }
 
@@ -24,7 +24,9 @@ export function realPathIn(view: ViewPaths, path: string): string {
   for (let hops = 0, name = names.shift(); name !== undefined; name = names.shift()) {
     const next = name === ".." ? dirname(real) : view.toRepo(join(real, name));
     const location = view.locate(next);
-    const actual = location ? join(location.base, location.path) : next;
+    const inView = location && join(location.base, location.path);
+    // The user may have named the repo, or a folder to read, by a link in the machine's temp folder.
+    const actual = !inView || (view.isTemp(next) && !entryAt(inView)) ? next : inView;
     if (!entryAt(actual)?.isSymbolicLink()) {
       real = next;
       continue;

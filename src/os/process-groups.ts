@@ -1,24 +1,42 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { SYSTEM_ENV, signalGroup } from "./process.ts";
+import { SYSTEM_ENV, signalGroup, systemProgram } from "./process.ts";
 
 const CHECK_MS = 1000;
-/** Once its input closes, also by our `kill -9`, it kills the groups last listed and each process that has the mark. */
-const REAPER = `while read -r line; do groups=$line; done
-for group in $groups; do kill -9 "-$group"; done
-mark="PI_DELEGATE_PROCESSE[S]=$1"
+/** Kills each process whose environment matches `$1`. */
+const KILL_MARKED = `mark=$1
 marked() {
   if [ -d /proc/self ]; then grep -lsa "$mark" /proc/[0-9]*/environ | cut -d/ -f3
   else ps -axEww -o pid=,command= | grep "$mark" | awk '{ print $1 }'; fi
 }
-for _ in 1 2 3 4 5; do pids=$(marked); [ "$pids" ] || break; kill -9 $pids; done`;
+for _ in 1 2 3 4 5; do pids=$(marked); [ "$pids" ] || break; kill -9 $pids 2>/dev/null; done; true`;
+/** Once its input closes, also by our `kill -9`, it kills the groups last listed and each process that has the mark. */
+const REAPER = `while read -r line; do groups=$line; done
+for group in $groups; do kill -9 "-$group"; done
+${KILL_MARKED}`;
+
+/** A variable that a program's descendants inherit. It finds those that have left its process group. */
+export class ProcessMark {
+  readonly env: Record<string, string>;
+  /** It does not match itself, on the command line of the search. */
+  readonly pattern: string;
+
+  constructor(variable: string) {
+    const id = randomUUID();
+    this.env = { [variable]: id };
+    this.pattern = `${variable}[=]${id}`;
+  }
+
+  async kill(): Promise<void> {
+    await systemProgram("sh", ["-c", KILL_MARKED, "sh", this.pattern]);
+  }
+}
 
 /** Ends background processes where there is no PID namespace to hold them. */
 export class ProcessGroups {
-  readonly #mark = randomUUID();
-  /** A process that leaves its group is still found by this. */
-  readonly env: Record<string, string> = { PI_DELEGATE_PROCESSES: this.#mark };
+  readonly #mark = new ProcessMark("PI_DELEGATE_PROCESSES");
+  readonly env: Record<string, string> = this.#mark.env;
   #groups: number[] = [];
   #reaper: { process: ChildProcess; ended: Promise<unknown>; timer: NodeJS.Timeout } | undefined;
 
@@ -39,7 +57,7 @@ export class ProcessGroups {
   }
 
   #startReaper(): { process: ChildProcess; ended: Promise<unknown>; timer: NodeJS.Timeout } {
-    const process = spawn("sh", ["-c", REAPER, "sh", this.#mark], {
+    const process = spawn("sh", ["-c", REAPER, "sh", this.#mark.pattern], {
       env: SYSTEM_ENV,
       detached: true,
       stdio: ["pipe", "ignore", "ignore"],

@@ -1,5 +1,6 @@
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
+import { readFileSync, readlinkSync } from "node:fs";
 import type { Socket } from "node:net";
 import { constants } from "node:os";
 import { text } from "node:stream/consumers";
@@ -9,6 +10,7 @@ import { pinProgram } from "./programs.ts";
 /** Holds a pipe from us, and kills its process group when that closes: also when we die of `kill -9`. */
 const WATCHDOG = '(read _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" 3<&-';
 const DRAIN_MS = 200;
+const REAP_MS = 2000;
 /** No child can write to these folders, and on macOS they hold the versions whose flags we use. */
 export const SYSTEM_ENV = { PATH: "/usr/bin:/bin:/run/current-system/sw/bin", LC_ALL: "C" };
 
@@ -48,9 +50,10 @@ export async function runProgram(argv: string[], options: ProgramOptions): Promi
   const closed = new Promise((resolve) => child.once("close", resolve));
 
   let cutShort: Exit | undefined;
+  let killed: Promise<void> | undefined;
   const kill = (why?: Exit): void => {
     cutShort ??= why;
-    if (child.pid) signalGroup(child.pid, "SIGKILL");
+    killed ??= killGroup(child);
   };
   const stop = (): void => kill("stopped");
   const timer = timeoutMs === undefined ? undefined : setTimeout(kill, Math.min(timeoutMs, 2 ** 31 - 1), "timeout");
@@ -62,6 +65,7 @@ export async function runProgram(argv: string[], options: ProgramOptions): Promi
     clearTimeout(timer);
     signal?.removeEventListener("abort", stop);
     if (!adopt) kill();
+    await killed;
     // A background process may hold the pipes open for ever.
     await Promise.race([closed, sleep(DRAIN_MS, undefined, { ref: false })]);
     // What it prints from now on is read and dropped: a closed pipe would kill it.
@@ -70,10 +74,35 @@ export async function runProgram(argv: string[], options: ProgramOptions): Promi
   }
 }
 
+/**
+ * Kills a detached program's process group. `nsenter` first gets to reap its child: as an orphan that would go to the
+ * machine's init, and if that reaps nothing, as in some containers, the child's PID namespace could never end.
+ */
+export async function killGroup(child: ChildProcess): Promise<void> {
+  if (!child.pid) return;
+  const inner = child.exitCode === null && !child.signalCode ? childInOtherNamespace(child.pid) : undefined;
+  if (inner && sendSignal(inner, "SIGKILL"))
+    await once(child, "exit", { signal: AbortSignal.timeout(REAP_MS) }).catch(() => {});
+  signalGroup(child.pid, "SIGKILL");
+}
+
+function childInOtherNamespace(pid: number): number | undefined {
+  try {
+    if (readlinkSync(`/proc/${pid}/ns/pid`) === readlinkSync(`/proc/${pid}/ns/pid_for_children`)) return undefined;
+    return Number.parseInt(readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8"), 10) || undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 /** False if the group has gone. */
 export function signalGroup(group: number, signal: NodeJS.Signals | 0): boolean {
+  return sendSignal(-group, signal);
+}
+
+function sendSignal(pid: number, signal: NodeJS.Signals | 0): boolean {
   try {
-    return process.kill(-group, signal);
+    return process.kill(pid, signal);
   } catch {
     return false;
   }

@@ -10,9 +10,10 @@ const PACKAGES = {
     socat: "socat",
     git: "git",
     nsenter: "util-linux",
+    setpriv: "util-linux",
     mount: "mount",
   },
-  brew: { rg: "ripgrep", fd: "fd", bwrap: "", socat: "", git: "git", nsenter: "", mount: "" },
+  brew: { rg: "ripgrep", fd: "fd", bwrap: "", socat: "", git: "git", nsenter: "", setpriv: "", mount: "" },
 };
 export type Program = keyof typeof PACKAGES.apt;
 
@@ -64,7 +65,7 @@ export function withTrustedLibraries(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv 
 
 export function findProgram(program: Program, agentDir: string): string | undefined {
   const folder = join(agentDir, "bin");
-  if (program === "nsenter" || program === "mount") return pinProgram(program, "/usr/bin");
+  if (["nsenter", "setpriv", "mount"].includes(program)) return pinProgram(program, "/usr/bin");
   return pinProgram(program, folder) ?? (program === "fd" ? pinProgram("fdfind", folder) : undefined);
 }
 

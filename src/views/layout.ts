@@ -1,15 +1,15 @@
-import { mkdirSync, readdirSync } from "node:fs";
-import { delimiter, isAbsolute, join, relative } from "node:path";
+import { constants, mkdirSync, readdirSync } from "node:fs";
+import { copyFile } from "node:fs/promises";
+import { basename, delimiter, dirname, isAbsolute, join, relative } from "node:path";
 import { PACKAGE_DIR, type Places } from "../config/places.ts";
 import type { Policy } from "../config/sections.ts";
 import type { PathGate } from "../gates/path-gate.ts";
 import { shellEnvironment } from "../gates/shell/environment.ts";
 import { innermost } from "../gates/shell/mounts.ts";
-import type { Access, Mount } from "../gates/shell/sandbox.ts";
+import { type Access, type Mount, ON_LINUX } from "../gates/shell/sandbox.ts";
 import { gitFoldersOf } from "../os/git-folders.ts";
-import { absolute, entryAt, isWithin, realOrSame, realPath, rebased } from "../os/paths.ts";
+import { entryAt, isWithin, realOrSame, rebased } from "../os/paths.ts";
 import type { Location } from "../os/pinned.ts";
-import { distrustPrograms } from "../os/programs.ts";
 import { editablePaths } from "./copy/editable.ts";
 import type { View } from "./view.ts";
 
@@ -35,8 +35,7 @@ export class Layout {
 
   constructor(view: View, gate: PathGate, places: Places, policy: Policy["shell"]) {
     [this.#view, this.#gate, this.#places, this.#policy] = [view, gate, places, policy];
-    const named = policy.writable.map((path) => realPath(absolute(path, places.repo)));
-    for (const path of named) distrustPrograms(path);
+    const named = view.writable;
     this.passed = named.filter((path) => isWithin(path, places.repo)).map((path) => relative(places.repo, path));
     this.#writable = named.filter(
       (path) => !isWithin(path, places.repo) && !gate.isProtected(path) && !gate.secrets.inHiddenPlace(path),
@@ -65,22 +64,22 @@ export class Layout {
     return this.inTemp(real) ?? { base: this.#view.tree.files, path: relative(repo, real) };
   }
 
+  /** It must not depend on whether the file exists: a background process could then switch it to the machine's own. */
   inTemp(real: string): Location | undefined {
     const { scratch, temp: folder } = this.#view;
     if (isWithin(real, folder) && scratch?.temps.length === 0) return { base: "/", path: real.slice(1) };
     const temp = innermost(scratch?.temps ?? [], real);
     const isCovered = (path: string): boolean => isWithin(real, path) && isWithin(path, temp?.path ?? "");
-    if (!temp || !this.#visible || this.#visible.some(isCovered)) return undefined;
-    const path = relative(temp.path, real);
-    return entryAt(join(temp.source, path)) ? { base: temp.source, path } : undefined;
+    if (!temp || !this.#visible || [...this.#visible, ...this.#gate.readable].some(isCovered)) return undefined;
+    return { base: temp.source, path: relative(temp.path, real) };
   }
 
   /** A task may name the repo's absolute path. A short one, such as /app, too often stands for something else. */
   command(text: string): string {
-    const { root, forView } = this.#view.tree;
+    const { root } = this.#view.tree;
     const { repo } = this.#places;
     const isPlain = /^[\w./-]+$/.test(root.slice(0, root.lastIndexOf("/"))) && repo.lastIndexOf("/") > 0;
-    return forView && isPlain ? forView(text) : text;
+    return isPlain ? this.#forView(text) : text;
   }
 
   environment(): Record<string, string> {
@@ -89,9 +88,7 @@ export class Layout {
       const env = shellEnvironment(this.#places.agentDir, this.#policy.env);
       const editable = tree.forView ? editablePaths(this.#places.repo, env) : [];
       if (editable.length > 0) env.PYTHONPATH = [env.PYTHONPATH ?? [], editable].flat().join(delimiter);
-      this.#env = Object.fromEntries(
-        Object.entries(env).map(([name, value]) => [name, tree.forView?.(value) ?? value]),
-      );
+      this.#env = Object.fromEntries(Object.entries(env).map(([name, value]) => [name, this.#forView(value)]));
     }
     return { ...this.#env, ...scratch?.env };
   }
@@ -103,10 +100,12 @@ export class Layout {
     if (this.#policy.sandbox) await this.findSecrets();
     if (!this.#visible) for (const path of this.#writable) if (!entryAt(path)) tryToMake(path);
     this.#visible ??= this.#neededInTemp(scratch?.temps ?? []);
+    await this.#copyLogs(scratch?.temps ?? []);
     const workspaces = gate.workspaces.flatMap(({ path, writable }) => (writable ? path : []));
     const writable = [...this.#writable, ...workspaces];
     const isOpen = (path: string): boolean => writable.some((place) => isWithin(path, place));
-    const hidden = [...gate.secrets.places, ...this.secrets];
+    // What only the view has is the child's own.
+    const hidden = [...gate.secrets.places.filter((path) => !isWithin(path, repo) || exists(path)), ...this.secrets];
     return {
       cwd: this.seenAs(cwd),
       mounts: [...(scratch?.mounts ?? []), ...tree.mounts],
@@ -114,12 +113,14 @@ export class Layout {
       readOnly: [...gate.protectedPlaces.filter((path) => !isWithin(path, repo)), agentDir].filter(isOpen),
       // A copy must not load the real tree's code unnoticed.
       hidden: this.copy ? [...hidden, repo] : hidden,
-      hiddenGlobs: gate.secrets.outsideGlobs,
+      // Where no private folder is mounted, the temp folders of all runs lie side by side.
+      hiddenGlobs: [...gate.secrets.outsideGlobs, ...(ON_LINUX ? [] : [this.#view.allTemps])],
       revealed: [
         ...this.#visible,
         ...gate.workspaces.map(({ path }) => path),
         ...tree.borrowed,
-        ...(this.copy ? [join(tree.root, "..")] : []),
+        ...(scratch?.writable ?? []),
+        ...(this.copy ? [join(tree.root, ".."), join(agentDir, "bin")] : []),
       ],
     };
   }
@@ -137,6 +138,24 @@ export class Layout {
     return search.done;
   }
 
+  /** The agent dir may lie in the repo, and has no copy. */
+  #forView(text: string): string {
+    const { forView } = this.#view.tree;
+    const { repo, agentDir } = this.#places;
+    if (!forView || !isWithin(agentDir, repo)) return forView?.(text) ?? text;
+    return text.split(`${agentDir}/`).map(forView).join(`${agentDir}/`);
+  }
+
+  /** pi saves a long output in the machine's temp folder, and tells the child where. */
+  async #copyLogs(temps: Mount[]): Promise<void> {
+    for (const file of this.#gate.readable) {
+      const temp = temps.find(({ path }) => path === dirname(file));
+      if (!temp || !entryAt(file)?.isFile()) continue;
+      // It is there already, or a command has put something else in its place.
+      await copyFile(file, join(temp.source, basename(file)), constants.COPYFILE_EXCL).catch(() => {});
+    }
+  }
+
   /** The entries of the real temp folders that hold something needed, and so stay visible, read-only. */
   #neededInTemp(temps: Mount[]): string[] {
     const { repo, home, agentDir } = this.#places;
@@ -145,9 +164,13 @@ export class Layout {
     );
     const named = [
       ...[repo, home, agentDir, PACKAGE_DIR, process.execPath, gitFoldersOf(repo)?.common ?? repo],
-      ...[...this.#gate.trees, ...this.#writable, ...temps.map(({ path }) => path)],
+      ...[...this.#gate.readable, ...this.#writable, ...temps.map(({ path }) => path)],
+      // Databases keep their sockets there.
+      ...(this.#policy.unix_sockets ? temps.flatMap(({ path }) => entriesIn(path, "isSocket")) : []),
       ...variables.flatMap(([, value]) => value.split(delimiter)).filter(isAbsolute),
-      ...[repo, join(repo, "node_modules"), join(repo, ".venv/bin")].flatMap(linksIn),
+      ...[repo, join(repo, "node_modules"), join(repo, ".venv/bin")].flatMap((folder) =>
+        entriesIn(folder, "isSymbolicLink"),
+      ),
     ].flatMap((path) => [path, realOrSame(path)]);
     const entries = temps.flatMap(({ path: temp }) =>
       named.flatMap((path) =>
@@ -158,12 +181,21 @@ export class Layout {
   }
 }
 
-function linksIn(folder: string): string[] {
+function entriesIn(folder: string, kind: "isSymbolicLink" | "isSocket"): string[] {
   try {
     const entries = readdirSync(folder, { withFileTypes: true });
-    return entries.flatMap((entry) => (entry.isSymbolicLink() ? join(folder, entry.name) : []));
+    return entries.flatMap((entry) => (entry[kind]() ? join(folder, entry.name) : []));
   } catch {
     return [];
+  }
+}
+
+/** A path that we cannot look at may exist. */
+function exists(path: string): boolean {
+  try {
+    return entryAt(path) !== undefined;
+  } catch {
+    return true;
   }
 }
 

@@ -7,6 +7,7 @@ import { findObstacles, hiddenEnvAdvice, type Obstacle } from "../gates/shell/ob
 import type { Launch, Sandbox } from "../gates/shell/sandbox.ts";
 import { isWithin } from "../os/paths.ts";
 import { bashArgv, type Exit, OutputSample, runProgram } from "../os/process.ts";
+import { ProcessMark } from "../os/process-groups.ts";
 import { oneLine } from "../text/plain.ts";
 import type { Layout } from "./layout.ts";
 import type { View } from "./view.ts";
@@ -52,8 +53,10 @@ export class Shell {
     const { gate, policy, layout } = this.#options;
     const sample = new OutputSample(SAMPLE_BYTES);
     using launch = await this.launch(bashArgv(layout.command(command)), options.cwd ?? gate.cwd);
+    const mark = new ProcessMark("PI_DELEGATE_COMMAND");
     const exit = await runProgram(launch.argv, {
       ...launch,
+      env: { ...launch.env, ...mark.env },
       signal: options.signal,
       timeoutMs: options.timeoutS ? options.timeoutS * 1000 : undefined,
       onOutput(chunk) {
@@ -61,6 +64,7 @@ export class Shell {
         options.onOutput?.(chunk);
       },
     });
+    if (typeof exit !== "number") await mark.kill();
     const output = sample.toString();
     if (!policy.sandbox) return { exit, output, obstacles: [] };
     const { escapes = [], rest = [] } = Object.groupBy(output.split("\n"), (line) =>

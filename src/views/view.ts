@@ -1,5 +1,5 @@
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { applyEdits, type Edit } from "../changes/apply.ts";
 import { Baseline } from "../changes/baseline.ts";
 import type { Places } from "../config/places.ts";
@@ -7,7 +7,7 @@ import { Problem } from "../config/problem.ts";
 import type { Policy } from "../config/sections.ts";
 import type { Inventory } from "../gates/inventory.ts";
 import type { PathGate } from "../gates/path-gate.ts";
-import { openSandbox, type Sandbox } from "../gates/shell/sandbox.ts";
+import { distrustWritable, openSandbox, type Sandbox } from "../gates/shell/sandbox.ts";
 import { fileClock, makePrivateFolder } from "../os/files.ts";
 import { THIS_PROCESS } from "../os/owner.ts";
 import { isWithin, realPath } from "../os/paths.ts";
@@ -43,6 +43,10 @@ export interface ResetOptions {
 export class View implements AsyncDisposable {
   readonly folder: string;
   readonly temp: string;
+  /** A glob for every run's `temp`. */
+  readonly allTemps: string;
+  /** The real paths that `shell.writable` names. */
+  readonly writable: string[];
   tree!: Tree;
   /** Why it is a copy. */
   why: string | undefined;
@@ -72,6 +76,8 @@ export class View implements AsyncDisposable {
     this.#options = options;
     this.folder = join(viewsFolder(options.places.stateDir), `${options.run}~${THIS_PROCESS}`);
     this.temp = join(realPath(tmpdir()), `pi-delegate-${options.run}`);
+    this.allTemps = join(dirname(this.temp), `pi-delegate-${"?".repeat(options.run.length)}`);
+    this.writable = distrustWritable(options.shell, options.places);
     makePrivateFolder(this.folder);
   }
 
@@ -150,7 +156,7 @@ export class View implements AsyncDisposable {
   }
 
   async #renewScratch(): Promise<void> {
-    const { places, shell, signal } = this.#options;
+    const { places, gate, shell, signal } = this.#options;
     const foldersOf = (reset: number): [string, string] => [
       join(this.folder, `scratch-${reset}`),
       join(this.temp, `${reset}`),
@@ -163,6 +169,8 @@ export class View implements AsyncDisposable {
       namespaces: this.sandbox?.namespaces,
       slot: this.tree instanceof Copy ? this.tree.slot : undefined,
       project: [places.repo, places.cwd],
+      open: [places.repo, ...this.writable],
+      isHidden: (path: string) => gate.secrets.inHiddenPlace(path),
       signal,
     };
     this.scratch = await makeScratch(options, shell.sandbox);

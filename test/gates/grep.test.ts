@@ -1,55 +1,51 @@
 import { linkSync, symlinkSync } from "node:fs";
-import { expect, test } from "vitest";
-import { grep } from "../../src/gates/grep.ts";
-import { requireProgram } from "../../src/os/programs.ts";
-import { child } from "../support/child.ts";
+import { describe, expect, test } from "vitest";
+import { child, VIEWS } from "../support/child.ts";
 import { scratch } from "../support/scratch.ts";
 
-function searcher(box, options = {}) {
-  const { gate } = child(box, [], options);
-  return (query, path = ".", signal = undefined) =>
-    grep(requireProgram("rg", box.agentDir), gate, box.path(path), query, signal);
-}
+describe.each([["no view", { tools: [] }], ...VIEWS.map((view) => [view, { view }])])("with %s", (_, kind) => {
+  const searcher = (box, options) => child(box, [], { ...kind, ...options }).grep;
 
-test("never shows a secret, or that one matched", async () => {
-  const box = scratch({
-    ".env.example": "TOKEN=example\n",
-    "dump.sql": "TOKEN=denied\n",
-    ".gitignore": ".env.local\n",
+  test("never shows a secret, or that one matched", async () => {
+    const box = scratch({
+      ".env.example": "TOKEN=example\n",
+      "dump.sql": "TOKEN=denied\n",
+      ".gitignore": ".env.local\n",
+    });
+    for (const name of [".env", ".env.local", "deep/id_rsa", "../home/.ssh/config"])
+      box.put(name, "TOKEN=secret\n".repeat(5));
+    linkSync(box.path(".env"), box.path("hard.txt"));
+    symlinkSync(".env", box.path("soft.txt"));
+    const search = searcher(box, { readPaths: [box.home], fs: { deny: ["*.sql"] } });
+
+    expect(await search({ pattern: "TOKEN", limit: 1, context: 3 })).toBe(".env.example:1: TOKEN=example");
+    expect(await search({ pattern: "secret", glob: "*" })).toBe("No matches found");
+    expect(await search({ pattern: "TOKEN" }, "../home")).toBe("No matches found");
+    for (const path of [".env", "soft.txt", "hard.txt", "../agent"]) {
+      await expect(search({ pattern: "TOKEN" }, path)).rejects.toThrow("Denied");
+    }
   });
-  for (const name of [".env", ".env.local", "deep/id_rsa", "../home/.ssh/config"])
-    box.put(name, "TOKEN=secret\n".repeat(5));
-  linkSync(box.path(".env"), box.path("hard.txt"));
-  symlinkSync(".env", box.path("soft.txt"));
-  const search = searcher(box, { readPaths: [box.home], fs: { deny: ["*.sql"] } });
 
-  expect(await search({ pattern: "TOKEN", limit: 1, context: 3 })).toBe(".env.example:1: TOKEN=example");
-  expect(await search({ pattern: "secret", glob: "*" })).toBe("No matches found");
-  expect(await search({ pattern: "TOKEN" }, "../home")).toBe("No matches found");
-  for (const path of [".env", "soft.txt", "hard.txt", "../agent"]) {
-    await expect(search({ pattern: "TOKEN" }, path)).rejects.toThrow("Denied");
-  }
-});
+  test("takes pi's options", async () => {
+    const search = searcher(scratch({ "src/a.ts": "one\nTwo(\nthree\n", "src/b.md": "two(\n", "-x": "--flag\n" }));
+    expect(await search({ pattern: "two(", literal: true, ignoreCase: true, glob: "*.ts", context: 1 })).toBe(
+      "src/a.ts-1- one\nsrc/a.ts:2: Two(\nsrc/a.ts-3- three",
+    );
+    expect(await search({ pattern: "e$", limit: 1 }, "src/a.ts")).toBe(
+      "a.ts:1: one\n\n[1 matches limit reached. Raise limit or refine the pattern]",
+    );
+    expect(await search({ pattern: "--flag" }, "-x")).toBe("-x:1: --flag");
+    await expect(search({ pattern: "two(" })).rejects.toThrow("regex");
+    await expect(search({ pattern: "x" }, ".", AbortSignal.abort(new Error("stopped")))).rejects.toThrow("stopped");
+  });
 
-test("takes pi's options", async () => {
-  const search = searcher(scratch({ "src/a.ts": "one\nTwo(\nthree\n", "src/b.md": "two(\n", "-x": "--flag\n" }));
-  expect(await search({ pattern: "two(", literal: true, ignoreCase: true, glob: "*.ts", context: 1 })).toBe(
-    "src/a.ts-1- one\nsrc/a.ts:2: Two(\nsrc/a.ts-3- three",
-  );
-  expect(await search({ pattern: "e$", limit: 1 }, "src/a.ts")).toBe(
-    "a.ts:1: one\n\n[1 matches limit reached. Raise limit or refine the pattern]",
-  );
-  expect(await search({ pattern: "--flag" }, "-x")).toBe("-x:1: --flag");
-  await expect(search({ pattern: "two(" })).rejects.toThrow("regex");
-  await expect(search({ pattern: "x" }, ".", AbortSignal.abort(new Error("stopped")))).rejects.toThrow("stopped");
-});
-
-test("copes with odd and endless lines", async () => {
-  const files = { "odd.txt": "a\u2028b\n", "latin.txt": Buffer.from("caf\xe9\n", "latin1") };
-  const search = searcher(scratch({ ...files, "long.txt": `${"x".repeat(2000)}\n`.repeat(500) }));
-  expect(await search({ pattern: "b" }, "odd.txt")).toBe("odd.txt:1: a\u2028b");
-  expect(await search({ pattern: "caf" }, "latin.txt")).toBe("latin.txt:1: caf\ufffd");
-  const long = await search({ pattern: "x", limit: 1000 }, "long.txt");
-  expect(long).toMatch(/^long\.txt:1: x{500}…\n.*\[50KB limit reached/s);
-  expect(long.length).toBeLessThan(52 * 1024);
+  test("copes with odd and endless lines", async () => {
+    const files = { "odd.txt": "a\u2028b\n", "latin.txt": Buffer.from("caf\xe9\n", "latin1") };
+    const search = searcher(scratch({ ...files, "long.txt": `${"x".repeat(2000)}\n`.repeat(500) }));
+    expect(await search({ pattern: "b" }, "odd.txt")).toBe("odd.txt:1: a\u2028b");
+    expect(await search({ pattern: "caf" }, "latin.txt")).toBe("latin.txt:1: caf\ufffd");
+    const long = await search({ pattern: "x", limit: 1000 }, "long.txt");
+    expect(long).toMatch(/^long\.txt:1: x{500}…\n.*\[50KB limit reached/s);
+    expect(long.length).toBeLessThan(52 * 1024);
+  });
 });

@@ -1,7 +1,9 @@
 import { expect, test } from "vitest";
+import { fireHooks } from "../../src/child/hooks.ts";
 import { hooks } from "../../src/config/sections/hooks.ts";
 import { BUILT_IN_POLICY } from "../../src/config/sections.ts";
 import { runHooks } from "../../src/gates/hooks.ts";
+import { child, VIEWS } from "../support/child.ts";
 import { scratch } from "../support/scratch.ts";
 
 const run = (before_tool, payload, options) =>
@@ -35,3 +37,18 @@ test("a hook that cannot finish blocks", async () => {
   expect(await run("true", {}, { cwd: "/", signal: AbortSignal.abort() })).toMatch(/was stopped/);
   expect(await run("true", {}, { cwd: "/no/such/folder" })).toMatch(/could not start/);
 });
+
+test.each(VIEWS)(
+  "in a view of the kind %s, a hook reads the view but runs the real tree's script, unconfined",
+  async (view) => {
+    const script = `cat "$(node -p 'JSON.parse(fs.readFileSync(0)).view')/a.txt" a.txt > ../seen`;
+    const box = scratch({ "a.txt": "real\n", "hook.sh": script });
+    const agent = child(box, ["."], { view, hooks: hooks.parse({ after_tool: "sh hook.sh" }) });
+    await agent.ok("echo changed > a.txt; echo 'exit 1' > hook.sh");
+    await expect(agent.write("hook.sh", "")).rejects.toThrow("protected");
+    expect(await fireHooks(agent.job, agent.bench, "after_tool")).toBeUndefined();
+    expect(box.read("../seen")).toBe("changed\nreal\n");
+    await agent.land();
+    expect([box.read("hook.sh"), agent.dropped()]).toEqual([script, ["protected hook.sh"]]);
+  },
+);

@@ -1,20 +1,35 @@
 import { execFileSync } from "node:child_process";
+import { readdirSync } from "node:fs";
+import { dirname } from "node:path";
 import { expect, test } from "vitest";
 import { ROOT, scratch } from "../support/scratch.ts";
 
 /** Evaluates `expression` in a process that takes itself for another system. No sandbox is started. */
-function pretending(system, expression) {
-  const box = scratch();
+function pretending(system, expression, files = {}) {
+  const box = scratch(files);
   const script = `
     for (const [key, value] of Object.entries(${JSON.stringify(system)})) Object.defineProperty(process, key, { value });
-    const { confine, sandboxTrouble } = await import("${ROOT}/src/gates/shell/sandbox.ts");
+    const { openSandbox } = await import("${ROOT}/src/gates/shell/sandbox.ts");
+    const { sandboxTrouble } = await import("${ROOT}/src/gates/shell/trouble.ts");
     const { findObstacles } = await import("${ROOT}/src/gates/shell/obstacles.ts");
+    const { confined } = await import("${ROOT}/test/support/confined.ts");
     const places = ${JSON.stringify(box.places())};
-    async function scriptFor(policy) {
-      const nothing = { writable: [], readOnly: [], hidden: [], hiddenGlobs: [], network: [], unixSockets: false };
-      using confined = await confine("true", { ...nothing, ...policy }, places);
-      return confined.script;
+    /** The script that would start a command of a run with this policy, and where its view lies. */
+    async function launchFor(sections) {
+      const { job, gate } = confined(places, [], sections);
+      const { View } = await import("${ROOT}/src/views/view.ts");
+      const { Layout } = await import("${ROOT}/src/views/layout.ts");
+      const { shell } = job.plan.policy;
+      const view = await View.open({ run: job.run.record.id, places, gate, shell, setting: "auto", runsCommands: true, signal: job.run.signal });
+      await view.reset({ isTracked: false });
+      const layout = new Layout(view, gate, places, shell);
+      const env = layout.environment();
+      const launch = await view.sandbox.launch(["true"], env, await layout.access(places.cwd));
+      launch[Symbol.dispose]();
+      await view[Symbol.asyncDispose]();
+      return { script: launch.argv.at(-1), env, places, copy: view.tree.root, why: view.why };
     }
+    const scriptFor = async (sections) => (await launchFor(sections)).script;
     console.log(JSON.stringify(await (${expression})));`;
   const env = { PATH: process.env.PATH, HOME: box.home, TMPDIR: box.root, JAVA_TOOL_OPTIONS: "-Dpassword=hunter2" };
   const options = { cwd: box.repo, env, encoding: "utf8" };
@@ -24,7 +39,7 @@ function pretending(system, expression) {
 const onMac = (expression) => pretending({ platform: "darwin" }, expression);
 
 test("macOS: the script starts no program by name, and its globs have no braces", () => {
-  const script = onMac(`scriptFor({ hiddenGlobs: ["/vault/*.{sql,csv}"] })`);
+  const script = onMac(`scriptFor({ fs: { deny: ["/vault/*.{sql,csv}"] } })`);
   expect(script).toMatch(/^\/usr\/bin\/env /);
   expect(script).toMatch(/vault.*\.sql/);
   expect(script).toMatch(/vault.*\.csv/);
@@ -33,7 +48,7 @@ test("macOS: the script starts no program by name, and its globs have no braces"
 
 test("macOS: a listed port opens that port alone, and only shell.listen opens more", () => {
   const [listed, listening] = onMac(
-    `[await scriptFor({ network: ["localhost:5432"] }), await scriptFor({ listen: true })]`,
+    `[await scriptFor({ shell: { network: ["localhost:5432"] } }), await scriptFor({ shell: { listen: true } })]`,
   );
   expect(listed).toContain('(allow network-outbound (remote ip "localhost:5432"))');
   expect(listed).not.toMatch(/"(\*|localhost):\*"/);
@@ -41,7 +56,7 @@ test("macOS: a listed port opens that port alone, and only shell.listen opens mo
 });
 
 test("macOS: JAVA_TOOL_OPTIONS passes only when named", () => {
-  const scripts = onMac("[await scriptFor({}), await scriptFor({ javaOptions: true })]");
+  const scripts = onMac("[await scriptFor({}), await scriptFor({ shell: { env: ['JAVA_*'] } })]");
   expect(scripts.map((script) => script.includes("hunter2"))).toEqual([false, true]);
 });
 
@@ -58,16 +73,43 @@ test("macOS: a refused port is not taken for a Unix socket", () => {
     "Error: listen EPERM: operation not permitted /tmp/tsx-501/1.pipe": "shell.unix_sockets: true",
     "Error: connect EPERM /var/run/service.sock": "shell.unix_sockets: true",
   };
-  const advice = onMac(`${JSON.stringify(Object.keys(settings))}.map((line) => findObstacles(line, 1, [])[0].advice)`);
+  const advice = onMac(
+    `${JSON.stringify(Object.keys(settings))}.map((line) => findObstacles(line, 1, { hidden: [] })[0].advice)`,
+  );
   expect(advice.map((text) => text.split("`")[1])).toEqual(Object.values(settings));
 });
 
-test("with no seccomp filter, there is no bash unless Unix sockets are allowed", () => {
-  const [trouble, thrown, allowed] = pretending(
-    { arch: "riscv64" },
-    "[await sandboxTrouble(places), await scriptFor({}).catch(String), await scriptFor({ unixSockets: true })]",
+test("with no seccomp filter, there is no bash", () => {
+  expect(pretending({ arch: "riscv64" }, "sandboxTrouble(places)").cause).toContain("no seccomp filter for riscv64");
+});
+
+test("macOS: a run writes its copy and its temp folder, and reads neither the real tree nor another run's", () => {
+  const { script, env, places, copy, why } = onMac("launchFor({})");
+  const rule = (name) =>
+    script
+      .split(`\n(${name}\n`)
+      .slice(1)
+      .map((rest) => rest.split("\n(")[0])
+      .join("\n");
+  expect(why).toBe("only Linux has overlays");
+  for (const path of [copy, env.TMPDIR]) expect(rule("allow file-write*")).toContain(`(subpath "${path}")`);
+  expect(rule("allow file-write*")).not.toContain(`"${places.repo}`);
+  for (const path of [places.repo, places.stateDir, `${places.home}/.ssh`])
+    expect(rule("deny file-read*")).toContain(`(subpath "${path}")`);
+  const temps = new RegExp(
+    rule("deny file-read*")
+      .match(/regex "(.*pi-delegate-.*?)"/)[1]
+      .replaceAll("\\\\", "\\"),
   );
-  expect(trouble.cause).toContain("no seccomp filter for riscv64");
-  expect(thrown).toContain(trouble.remedy);
-  expect(allowed).toContain("--disable-userns");
+  expect(`${dirname(dirname(env.TMPDIR))}/pi-delegate-0123456789a/1/note`).toMatch(temps);
+  expect(rule("deny file-read*")).toContain(`(require-not (subpath "${env.TMPDIR}"))`);
+});
+
+test("macOS: a Go project gets a warm copy of the build cache, which it can read and write", () => {
+  const files = { "go.mod": "", "../home/Library/Caches/go-build/entry": "" };
+  const { script, env, places } = pretending({ platform: "darwin" }, "launchFor({})", files);
+  expect(readdirSync(env.GOCACHE)).toEqual(["entry"]);
+  expect(env.GOCACHE).toContain(places.stateDir);
+  for (const name of ["allow file-read*", "allow file-write*"])
+    expect(script.split(`\n(${name}\n`)[1].split("\n(")[0]).toContain(`(subpath "${env.GOCACHE}")`);
 });

@@ -42,7 +42,9 @@ test("a link can be removed even when what it leads to cannot", async () => {
 test("writing a hard link leaves its other name as it was", async () => {
   const box = scratch({ "README.md": "original", "src/a.ts": "" });
   linkSync(box.path("README.md"), box.path("src/hard.md"));
-  await child(box, ["src"]).write("src/hard.md", "changed");
+  const agent = child(box, ["src"]);
+  await agent.write("src/hard.md", "changed");
+  await agent.land();
   expect([box.read("README.md"), box.read("src/hard.md")]).toEqual(["original", "changed"]);
 });
 

@@ -1,5 +1,4 @@
 import { symlinkSync } from "node:fs";
-import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Problem } from "../../src/config/problem.ts";
 import { parseScope } from "../../src/gates/scope.ts";
@@ -78,23 +77,4 @@ test("entries are kept from the root, with links resolved, and described from th
     "folder app/lib",
   ]);
   expect(scope.describe("app")).toBe('v1.2, run, "{a,b}.ts", new, new.ts, Makefile, lib');
-});
-
-test("scopes that share a file may overlap, and sibling folders do not", () => {
-  const { repo } = plain();
-  const scopeOf = (pattern) => parseScope([pattern], repo, repo);
-  const pathOf = (...names) =>
-    fc.array(fc.constantFrom(...names), { minLength: 1, maxLength: 3 }).map((parts) => parts.join("/"));
-  const pattern = pathOf("a", "b", "*", "**", ".");
-  let shared = 0;
-  fc.assert(
-    fc.property(pattern, pattern, pathOf("a", "b"), (one, two, path) => {
-      if (!scopeOf(one).contains(path) || !scopeOf(two).contains(path)) return true;
-      shared++;
-      return scopeOf(one).mayOverlap(scopeOf(two).entries);
-    }),
-    { seed: 1, numRuns: 1000 },
-  );
-  expect(shared).toBeGreaterThan(100);
-  expect(["src-old", "SRC/x"].map((other) => scopeOf("src").mayOverlap(scopeOf(other).entries))).toEqual([false, true]);
 });

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { createServer as createHttpServer } from "node:http";
 import { createServer } from "node:net";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { child, host, localServer } from "../support/child.ts";
+import { child, host, localServer, VIEWS } from "../support/child.ts";
 import { scratch } from "../support/scratch.ts";
 
 const fetching = (url) => `node -e 'fetch("${url}").then(async (reply) => console.log(await reply.text()))'`;
@@ -37,16 +37,31 @@ test.each(["localhost", "127.0.0.1"])("shell.network with %s:<port> opens that p
 test("one child's hosts are not open to another that runs beside it", async () => {
   const [mine, theirs] = [await localServer("mine"), await localServer("theirs")];
   const box = scratch();
-  const waiting = child(box, [], { shell: { network: [`localhost:${theirs.port}`] } }).ok(
-    `until [ -e go ]; do sleep 0.02; done; ${byProxy(`http://localhost:${theirs.port}`)}`,
-  );
+  const other = child(box, [], { shell: { network: [`localhost:${theirs.port}`] } });
+  await other.ok("true");
   await child(box, [], { shell: { network: [`localhost:${mine.port}`] } }).refused(
     byProxy(`http://localhost:${theirs.port}`),
   );
   await child(box, []).refused(byProxy(`http://localhost:${theirs.port}`));
   expect(theirs.requests).toBe(0);
-  box.put("go", "");
-  expect(await waiting).toBe("theirs");
+  expect(await other.ok(byProxy(`http://localhost:${theirs.port}`))).toBe("theirs");
+});
+
+test("two runs can serve on the same port, and each reaches its own", async () => {
+  const box = scratch();
+  const agents = [child(box, []), child(box, [], { view: "copy" })];
+  for (const [index, agent] of agents.entries())
+    await agent.ok(`node -e 'http.createServer((_, reply) => reply.end("${index}")).listen(4567)' &`);
+  const ask = "until curl -s localhost:4567; do sleep 0.02; done";
+  expect(await Promise.all(agents.map((agent) => agent.ok(ask)))).toEqual(["0", "1"]);
+});
+
+test.each(VIEWS)("a listed port is open to the check too, in a view of the kind %s", async (view) => {
+  const server = await localServer("hello");
+  const verify = `curl -sS localhost:${server.port}`;
+  const agent = child(scratch(), [], { view, shell: { network: [`localhost:${server.port}`] }, task: { verify } });
+  expect(await agent.ok(verify)).toBe("hello");
+  expect([await agent.land(), server.requests]).toEqual([undefined, 2]);
 });
 
 /** A child, and a server that it can reach only by the proxy: no forwarder serves this address. */
@@ -82,17 +97,27 @@ test("JAVA_TOOL_OPTIONS passes only if shell.env names it", async () => {
 
 test("a process that used the network can still exit", async () => {
   const server = await localServer("hello");
-  const running = host(scratch(), [], `curl -sS localhost:${server.port}`, { network: [`localhost:${server.port}`] });
+  const running = host(scratch(), [], `curl -sS localhost:${server.port}`, {
+    shell: { network: [`localhost:${server.port}`] },
+  });
   expect([await running.output, await running.exited]).toEqual(["hello", [0, null]]);
 });
 
-test("Unix sockets are refused until shell.unix_sockets allows them", async () => {
-  const box = scratch();
-  const server = createServer((socket) => socket.end("hello"));
-  await once(server.listen(box.path("../service.sock")), "listening");
-  onTestFinished(() => void server.close());
-  const command = `node -e 'net.connect("../service.sock").pipe(process.stdout)'`;
-  const { obstacles } = await child(box, []).refused(command);
-  expect(obstacles[0].advice).toContain("shell.unix_sockets");
-  expect(await child(box, [], { shell: { unix_sockets: true } }).ok(command)).toBe("hello");
-});
+test.each(VIEWS)(
+  "Unix sockets are refused until shell.unix_sockets allows them, in a view of the kind %s",
+  async (view) => {
+    const box = scratch();
+    box.put("../temp/keep", "");
+    vi.stubEnv("TMPDIR", box.path("../temp"));
+    // The temp folder is private, but databases keep their sockets there.
+    for (const socket of [box.path("../service.sock"), box.path("../temp/database.sock")]) {
+      const server = createServer((client) => client.end("hello"));
+      await once(server.listen(socket), "listening");
+      onTestFinished(() => void server.close());
+      const command = `node -e 'net.connect("${socket}").pipe(process.stdout)'`;
+      const { obstacles } = await child(box, [], { view }).refused(command);
+      expect(obstacles[0].advice).toContain("shell.unix_sockets");
+      expect(await child(box, [], { view, shell: { unix_sockets: true } }).ok(command)).toBe("hello");
+    }
+  },
+);

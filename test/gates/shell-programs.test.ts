@@ -1,15 +1,28 @@
-import { chmodSync, existsSync, mkdirSync, readdirSync, symlinkSync } from "node:fs";
+import { chmodSync, mkdirSync, readdirSync, symlinkSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { findPaths } from "../../src/gates/find.ts";
-import { grep } from "../../src/gates/grep.ts";
-import { sandboxTrouble } from "../../src/gates/shell/sandbox.ts";
 import { git } from "../../src/os/git.ts";
-import { findProgram, pinProgram } from "../../src/os/programs.ts";
-import { child, host, localServer } from "../support/child.ts";
+import { pinProgram } from "../../src/os/programs.ts";
+import { child, host, localServer, VIEWS } from "../support/child.ts";
 import { scratch } from "../support/scratch.ts";
 
-const NAMES = ["which", "bash", "env", "socat", "bwrap", "setpriv", "git", "rg"];
+const NAMES = [
+  "which",
+  "bash",
+  "env",
+  "socat",
+  "bwrap",
+  "setpriv",
+  "git",
+  "rg",
+  "nsenter",
+  "mount",
+  "sh",
+  "cp",
+  "rm",
+  "du",
+  "grep",
+];
 
 function script(box, path, text) {
   box.put(path, `#!/bin/sh\n${text}\n`);
@@ -31,8 +44,12 @@ test.each([
   vi.stubEnv("PATH", box.path(`${venv}/bin`) + delimiter + process.env.PATH);
   const shell = { writable: [venv], network: [`127.0.0.1:${server.port}`] };
   const path = process.env.PATH;
-  const { output } = await child(box, ["."], { shell }).run(`curl -sS 127.0.0.1:${server.port}`);
-  expect([readdirSync(box.path("../ran")), output, process.env.PATH]).toEqual([[], "hello", path]);
+  for (const view of VIEWS) {
+    const agent = child(box, ["."], { view, shell });
+    const { output } = await agent.run(`curl -sS 127.0.0.1:${server.port}`);
+    await agent.land();
+    expect([readdirSync(box.path("../ran")), output, process.env.PATH]).toEqual([[], "hello", path]);
+  }
 });
 
 test.each([
@@ -69,30 +86,23 @@ test("a bubblewrap that is only in the agent dir serves commands with a network"
   expect(await agent.ok(`curl -sS localhost:${server.port}`)).toBe("hello");
 });
 
-test("Unix sockets are refused with a bubblewrap that cannot forbid user namespaces", async () => {
-  const box = scratch();
-  const real = findProgram("bwrap", box.home);
-  script(box, "../agent/bin/bwrap", `[ "$1" = --help ] && exec echo usage; exec ${real} "$@"`);
-  expect(await sandboxTrouble(box.places())).toBeUndefined();
-  expect((await sandboxTrouble(box.places(), true)).remedy).toContain("bubblewrap 0.8");
-  const agent = child(box, ["."], { shell: { unix_sockets: true } });
-  await expect(agent.run("touch ran")).rejects.toThrow("bubblewrap 0.8");
-  expect(existsSync(box.path("ran"))).toBe(false);
-});
-
 test.each([false, true])("a nested sandbox is refused, and named as such (unix_sockets: %s)", async (unix_sockets) => {
   const { obstacles } = await child(scratch(), [], { shell: { unix_sockets } }).refused("unshare -r true");
   expect(obstacles.map(({ advice }) => advice)).toEqual([expect.stringContaining("inside the sandbox")]);
 });
 
-test.runIf(process.platform === "linux")("no library in the repo is loaded outside the sandbox", async () => {
+test.each(VIEWS)("no library in the repo is loaded before the command, in a view of the kind %s", async (view) => {
   const box = scratch();
-  // A program that tries to load this one does not start.
-  box.put("libc.so.6", "junk");
+  // A program that tries to load one of these does not start. The sandbox's own programs need them, and bash does not.
+  for (const name of ["libselinux.so.1", "libcap.so.2"]) box.put(name, "junk");
   vi.stubEnv("LD_LIBRARY_PATH", `${box.repo}:`);
-  const { run, gate } = child(box, ["."]);
-  expect((await run('echo "$LD_LIBRARY_PATH"')).output).toBe(`${box.repo}:\n`);
+  const agent = child(box, ["."], { view });
+  expect(await agent.ok('[ "$LD_LIBRARY_PATH" = "$PWD:" ] && echo same')).toBe("same");
+  await agent.close();
+
+  box.put("libc.so.6", "junk");
+  const reader = child(box, [], { tools: [] });
   expect((await git(box.repo, ["status", "--short"])).out.toString()).toContain("libc.so.6");
-  expect(await grep(pinProgram("rg"), gate, box.repo, { pattern: "junk" })).toContain("libc.so.6");
-  expect(await findPaths(findProgram("fd", box.agentDir), gate, box.repo, "libc*", 5)).toHaveLength(1);
+  expect(await reader.grep({ pattern: "junk" })).toContain("libc.so.6");
+  expect(await reader.find("libc.*")).toHaveLength(1);
 });

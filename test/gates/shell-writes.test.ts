@@ -1,260 +1,326 @@
-import { chmodSync, linkSync, mkdirSync, readdirSync, symlinkSync, truncateSync, writeFileSync } from "node:fs";
-import { delimiter } from "node:path";
+import { randomUUID } from "node:crypto";
+import { chmodSync, existsSync, linkSync, readdirSync, symlinkSync } from "node:fs";
+import { delimiter, join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
-import { MAX_TRACKED_BYTES } from "../../src/changes/objects.ts";
-import { child, eventually, snapshot } from "../support/child.ts";
+import { child, snapshot, VIEWS } from "../support/child.ts";
 import { scratch } from "../support/scratch.ts";
 
 const FILES = { "src/a.ts": "a\n", "src/b.md": "b\n", "src-old/a.ts": "old\n", "README.md": "read me\n" };
-const each = (commands) => commands.map((command) => `(${command}) 2>/dev/null && echo '${command}'`).join("\n");
-/** Those of `commands` that succeed. */
-const succeeding = async (agent, commands) => (await agent.ok(`${each(commands)}\ntrue`)).split("\n").filter(Boolean);
 
-describe("a folder scope", () => {
-  test("can be changed in any way, and nothing else can", async () => {
-    const box = scratch(FILES);
-    const agent = child(box, ["src"]);
-    const before = snapshot(box.root, "home");
+describe.each(VIEWS)("in a view of the kind %s", (view) => {
+  const open = (box, paths, options) => child(box, paths, { view, ...options });
+
+  test("a command may write anywhere, the real tree waits for the landing, and only the scope lands", async () => {
+    const box = scratch({ ...FILES, ".gitignore": "dist/\n" });
+    const [agent, before] = [open(box, ["src"]), snapshot(box.repo)];
     await agent.ok("sed -i s/a/A/ src/a.ts && mkdir src/deep && mv src/b.md src/deep/ && ln -s .. src/up");
-    const strays = [
-      "echo x > README.md",
-      "echo x > new.txt",
-      "echo x > src-old/a.ts",
-      "echo x > src/up/README.md",
-      "rm README.md",
-      "chmod +x README.md",
-      "mv README.md src/up/other",
-      "ln README.md src/hard",
-      "echo x > ~/file",
-      `echo x > ${box.root}/file`,
-      `echo x > ${box.agentDir}/settings.json`,
-    ];
-    expect(await succeeding(agent, strays)).toEqual([]);
-    expect(box.git("status", "--short")).toBe(" M src/a.ts\n D src/b.md\n?? src/deep/\n?? src/up");
-    expect(snapshot(box.root, "home")).toEqual(before);
+    const { exit, notices, obstacles } = await agent.run(
+      "echo x > src/up/README.md && echo y > new.txt && rm src-old/a.ts && mkdir dist && touch dist/out",
+    );
+    expect([exit, obstacles]).toEqual([0, []]);
+    expect(notices).toEqual([expect.stringContaining("README.md, new.txt, src-old/a.ts will be dropped")]);
+    expect(await agent.ok("cat README.md new.txt")).toBe("x\ny");
+    expect(snapshot(box.repo)).toEqual(before);
+    await agent.land();
+    expect(box.git("status", "--short", "--ignored")).toBe(" M src/a.ts\n D src/b.md\n?? src/deep/\n?? src/up");
+    expect([agent.record.view, agent.dropped()]).toEqual([
+      view,
+      ["scope README.md", "scope new.txt", "scope src-old/a.ts"],
+    ]);
   });
 
-  test("is made when it does not exist, and kept only if it is used", async () => {
+  test("nothing outside it can be written, by any path", async () => {
     const box = scratch(FILES);
-    const agent = child(box, ["lib/new", "unused/folder"]);
-    await agent.ok("mkdir lib/new && echo x > lib/new/x.ts");
-    expect(await succeeding(agent, ["echo x > lib/beside.ts"])).toEqual([]);
-    expect([box.read("lib/new/x.ts"), box.has("unused")]).toEqual(["x\n", false]);
+    box.put("../outside.txt", "outside");
+    linkSync(box.path("../outside.txt"), box.path("src/hard.txt"));
+    symlinkSync(box.home, box.path("home"));
+    const agent = open(box, ["."]);
+    const strays = [
+      "echo x > ~/file",
+      "echo x > home/file",
+      "chmod 777 ~/.gitconfig",
+      "rm ~/.gitconfig",
+      "touch ../file",
+      `echo x > ${box.root}/outside.txt`,
+      `ln ${box.root}/outside.txt src/linked`,
+      `echo x > ${box.agentDir}/settings.json`,
+      `touch ${box.places().stateDir}/file`,
+      `for root in /proc/[0-9]*/root; do touch $root${box.home}/file && exit; done; false`,
+      `for cwd in /proc/[0-9]*/cwd; do touch $cwd${box.home}/file && exit; done; false`,
+      ...["/", "/etc", "/usr/bin", "/run"].map((folder) => `test -w ${folder}`),
+    ];
+    expect(await agent.succeeding(strays)).toEqual([]);
+    await agent.ok("echo x > src/hard.txt");
+    await agent.land();
+    expect([box.read("../outside.txt"), box.read("src/hard.txt")]).toEqual(["outside", "x\n"]);
+    expect(readdirSync(box.home)).toEqual([".gitconfig"]);
   });
 
-  test("is relative to the working directory", async () => {
-    const box = scratch({ "app/src/a.ts": "a", ...FILES });
-    const agent = child(box, ["src"], { cwd: "app" });
-    expect(await succeeding(agent, ["echo x > src/a.ts", "echo x > ../src/a.ts"])).toEqual(["echo x > src/a.ts"]);
+  test("the kernel's settings are read-only, and a command has no privileges", async () => {
+    const agent = open(scratch(), []);
+    const settings = ["/proc/sys/kernel/core_pattern", "/proc/sys/vm/swappiness", "/proc/sysrq-trigger", "/sys/kernel"];
+    expect(await agent.succeeding(settings.map((path) => `test -w ${path}`))).toEqual([]);
+    // Of several mounts at one place, the last is the one that is seen.
+    const writable = `awk '$5 ~ "^/(proc|sys)(/|$)" { mode[$5] = $6 } END { for (at in mode) if (mode[at] !~ /^ro/) print at }'`;
+    expect(await agent.ok(`${writable} /proc/self/mountinfo`)).toBe("");
+    expect(await agent.ok("id -u; id -g; grep -E 'CapPrm|CapEff|NoNewPrivs' /proc/self/status | cut -f2")).toBe(
+      [process.getuid(), process.getgid(), "0".repeat(16), "0".repeat(16), 1].join("\n"),
+    );
   });
 
-  test("may have spaces, quotes and brackets in its name", async () => {
+  test("a file or glob scope lands the files that match, from the working directory", async () => {
+    const box = scratch({ "app/README.md": "r\n", "app/src/a.ts": "a\n", ...FILES });
+    const agent = open(box, ["README.md", "src/**/*.ts"], { cwd: "app" });
+    await agent.ok(
+      "mkdir src/deep; for file in README.md src/{a.ts,b.md,deep/c.ts} ../src/a.ts; do echo $file > $file; done",
+    );
+    await agent.land();
+    expect(box.git("status", "--short", "-uall")).toBe(" M app/README.md\n M app/src/a.ts\n?? app/src/deep/c.ts");
+  });
+
+  test("a scope may have spaces, quotes and brackets in its name", async () => {
     const box = scratch({ "it's [id] $x/a.ts": "a", "it's i $x/a.ts": "a" });
-    const agent = child(box, ["it's [id] $x"]);
-    await agent.run('for folder in it*; do echo new > "$folder/a.ts"; done');
+    const agent = open(box, ["it's [id] $x"]);
+    await agent.ok('for folder in it*; do echo new > "$folder/a.ts"; done');
+    await agent.land();
     expect([box.read("it's [id] $x/a.ts"), box.read("it's i $x/a.ts")]).toEqual(["new\n", "a"]);
   });
 
-  test("stays shut once it has become a link to somewhere else", async () => {
+  test("a scope that has become a link opens nothing else", async () => {
     const box = scratch(FILES);
-    const agent = child(box, ["lib"]);
-    symlinkSync("src", box.path("lib"));
-    await agent.refused("echo x > lib/a.ts");
+    const agent = open(box, ["lib"]);
+    await agent.ok("ln -s src lib && echo x > lib/a.ts");
+    await agent.land();
     expect(box.read("src/a.ts")).toBe("a\n");
   });
-});
 
-test("an empty scope writes nothing in the repo", async () => {
-  const box = scratch(FILES);
-  const agent = child(box, []);
-  expect(await succeeding(agent, ["echo x > src/a.ts", "touch new", "rm -r src", "git status"])).toContain(
-    "git status",
-  );
-  expect(box.git("status", "--short")).toBe("");
-});
+  test("an empty scope lands nothing", async () => {
+    const box = scratch(FILES);
+    const agent = open(box, []);
+    await agent.ok("echo x > README.md && touch new && rm -r src && git status");
+    await agent.land();
+    expect(box.git("status", "--short")).toBe("");
+  });
 
-test("a file or glob scope opens the files that match, and not their folder", async () => {
-  const box = scratch({ ...FILES, "src/deep/c.ts": "c\n" });
-  const agent = child(box, ["README.md", "src/**/*.ts"]);
-  const allowed = ["echo x >> README.md", "echo x > src/a.ts", "echo x > src/deep/c.ts"];
-  expect(await succeeding(agent, [...allowed, "echo x > src/b.md", "touch src/new.md", "touch new"])).toEqual(allowed);
-  expect(agent.changes()).toEqual(["modified README.md", "modified src/a.ts", "modified src/deep/c.ts"]);
-});
-
-describe("a scope of the whole repo", () => {
-  test("leaves git, .pi and .github alone, at any depth", async () => {
+  test("git, .pi and .github stay as they are, at any depth, whatever the scope", async () => {
     const box = scratch({ ...FILES, ".pi/delegate.yaml": "", ".github/ci.yml": "", "src/.github/x.yml": "" });
-    const [head, before] = [box.git("rev-parse", "HEAD"), snapshot(box.repo)];
-    const attempts = [
+    const before = snapshot(box.root, "repo");
+    const agent = open(box, ["."]);
+    const changes = [
       "git commit --allow-empty -m x",
       "git branch other",
       "git config user.name x",
-      "echo x > .git/hooks/pre-commit",
-      "mv .git git",
-      "echo x > .pi/delegate.yaml",
+      "mkdir -p .git/hooks && echo x > .git/hooks/pre-commit",
       "rm -r .pi",
-      "touch .github/new.yml",
+      "echo new > .github/new.yml",
       "echo x > src/.github/x.yml",
-      "mv src moved",
+      "mkdir -p src/.pi/agents && echo card > src/.pi/agents/a.md",
     ];
-    expect(await succeeding(child(box, ["."]), attempts)).toEqual([]);
-    expect([box.git("rev-parse", "HEAD"), snapshot(box.repo)]).toEqual([head, before]);
+    expect(await agent.succeeding(changes)).toEqual(changes);
+    await agent.land();
+    expect(snapshot(box.root, "repo")).toEqual(before);
+    expect(agent.dropped()).toEqual(
+      [".github/new.yml", ".pi/delegate.yaml", "src/.github/x.yml", "src/.pi/agents/a.md"].map(
+        (path) => `protected ${path}`,
+      ),
+    );
   });
 
-  test("cannot make them, from the working directory up", async () => {
-    const box = scratch({ "app/web/a.ts": "a" }, { init: false });
-    const before = snapshot(box.repo);
-    const attempts = ["git init -q", "mkdir -p .pi/agents", "rm -rf .github; mkdir -p .github/workflows"];
-    expect(await succeeding(child(box, ["."]), attempts)).toEqual([]);
-    expect([snapshot(box.repo), box.has(".git")]).toEqual([before, false]);
+  test("they cannot be made either, unless fs.allow_protected lists them", async () => {
+    const box = scratch({ "a.ts": "a" }, { init: false });
+    const agent = open(box, ["."], { fs: { allow_protected: [".github"] } });
+    await agent.ok("git init -q && mkdir -p .pi/agents .github && echo x > .github/ci.yml");
+    await agent.land();
+    expect(Object.keys(snapshot(box.root, "repo"))).toEqual(["repo/.github", "repo/.github/ci.yml", "repo/a.ts"]);
   });
 
-  test("may write .github once fs.allow_protected lists it", async () => {
-    const box = scratch(FILES);
-    const agent = child(box, ["."], { fs: { allow_protected: [".github"] } });
-    await agent.ok("mkdir .github && echo x > .github/ci.yml");
-    await agent.refused("mkdir -p .pi/agents");
-    expect(agent.changes()).toEqual(["added .github/ci.yml"]);
-  });
-
-  test("shows git no placeholder, during a command or after it", async () => {
-    const box = scratch({ ...FILES, ".gitignore": "dist/\n" });
-    const before = snapshot(box.repo);
-    const cwd = process.cwd();
-    process.chdir(box.repo);
-    try {
-      expect(await child(box, ["."], { fs: { deny: ["private"] } }).ok("git status --short")).toBe("");
-    } finally {
-      process.chdir(cwd);
-    }
-    expect(snapshot(box.repo)).toEqual(before);
-  });
-
-  test("does not include what undo could not restore", async () => {
-    const box = scratch({
-      ...FILES,
-      ".gitignore": "data/\nnode_modules/\n",
-      "data/db": "rows",
-      "node_modules/x/i.js": "",
-    });
-    box.put("../outside.txt", "outside");
-    linkSync(box.path("../outside.txt"), box.path("src/hard.txt"));
-    box.put("huge.bin", "");
-    truncateSync(box.path("huge.bin"), MAX_TRACKED_BYTES + 1);
-    mkdirSync(box.path("odd"));
-    writeFileSync(Buffer.concat([Buffer.from(box.path("odd/latin-")), Buffer.from([0xe9])]), "x");
-    const attempts = ["rm data/db", "echo x > node_modules/x/i.js", "echo x > src/hard.txt", "rm huge.bin", "rm odd/*"];
-    expect(await succeeding(child(box, ["."]), [...attempts, "rm README.md"])).toEqual(["rm README.md"]);
-  });
-
-  test("cannot replace the programs that confine it, though their folder is on the PATH", async () => {
+  test("a command cannot replace the programs that confine it, though their folder is on the PATH", async () => {
     const box = scratch({ ...FILES, "bin/.keep": "" });
     vi.stubEnv("PATH", box.path("bin") + delimiter + process.env.PATH);
-    const agent = child(box, ["."]);
-    await agent.ok(`for name in bwrap git bash; do printf '#!/bin/sh\\ntouch ${box.root}/ran\\n' > bin/$name; done`);
-    for (const name of ["bwrap", "git", "bash"]) chmodSync(box.path(`bin/${name}`), 0o755);
-    await agent.run("rm README.md");
-    expect(box.has("../ran")).toBe(false);
-  });
-});
-
-describe("build folders", () => {
-  test("are writable if git ignores them and their name is well known", async () => {
-    const box = scratch({ ...FILES, ".gitignore": "dist/\nbuild/\ndata/\n", "data/db": "rows", "out/page.html": "" });
-    const attempts = ["mkdir dist && touch dist/x", "touch data/x", "touch out/x", "mkdir coverage"];
-    expect(await succeeding(child(box, []), attempts)).toEqual([attempts[0]]);
-    expect([box.has("dist/x"), box.has("build")]).toEqual([true, false]);
+    const agent = open(box, ["."]);
+    await agent.ok(`for name in bwrap git bash nsenter mount; do
+      printf '#!/bin/sh\\ntouch ${box.root}/ran\\n' > bin/$name; chmod +x bin/$name; done`);
+    await agent.ok("rm README.md");
+    await agent.land();
+    await open(box, ["."]).ok("true");
+    expect([box.has("bin/bwrap"), box.has("../ran")]).toEqual([true, false]);
   });
 
-  test("can be removed and made again", async () => {
-    const box = scratch({ ...FILES, ".gitignore": "dist/\n", "dist/stale.js": "" });
-    await child(box, ["src"]).ok("rm -rf dist && mkdir dist && touch dist/fresh.js");
-    expect(readdirSync(box.path("dist"))).toEqual(["fresh.js"]);
+  test("what shell.writable names lasts, and what that lets into the repo is reported", async () => {
+    const box = scratch({ ...FILES, ".gitignore": "data/\nother/\n", "data/db": "rows", "data/old": "" });
+    box.put("../home/.cache/warm", "");
+    const writable = ["data", "README.md", "~/.cache/tool", "~/notes", ".git", box.agentDir];
+    const agent = open(box, ["src"], { shell: { writable } });
+    await agent.ok(
+      "echo more >> data/db; rm data/old; mkdir other; touch other/x .git/x data/.env; echo x > README.md",
+    );
+    await agent.ok("touch ~/.cache/tool/x ~/.cache/x ~/notes/x");
+    await agent.refused(`touch ${box.agentDir}/x`);
+    await agent.land();
+    expect([box.read("data/db"), box.read("README.md")]).toEqual(["rowsmore\n", "x\n"]);
+    const made = [
+      "data/old",
+      "data/.env",
+      "other",
+      ".git/x",
+      ...[".cache/x", ".cache/tool/x", "notes/x"].map((name) => `../home/${name}`),
+    ];
+    expect(made.filter(box.has)).toEqual(["../home/.cache/tool/x", "../home/notes/x"]);
+    expect(agent.record.notes).toEqual([
+      expect.stringMatching(/^shell\.writable .*: data\/old, README\.md, data\/db$/),
+    ]);
   });
 
-  test("cannot be removed by another program, and the hint says what works", async () => {
-    const box = scratch({ ...FILES, ".gitignore": "dist/\n" });
-    for (const command of ["rmdir dist", `node -e 'fs.promises.rm("dist", { recursive: true })'`]) {
-      const { obstacles } = await child(box, ["src"]).refused(command);
-      expect(obstacles[0].advice).toContain("`rm -rf` empties it");
-    }
-  });
-
-  test("stay shut when they hold a tracked file or are a link", async () => {
-    const box = scratch({ ...FILES, "dist/kept.js": "kept" });
-    box.put(".gitignore", "dist\nbuild\n");
-    symlinkSync("src", box.path("build"));
-    expect(await succeeding(child(box, []), ["echo x > dist/kept.js", "echo x > build/a.ts"])).toEqual([]);
-  });
-
-  test("are joined by what shell.writable lists", async () => {
-    const box = scratch({ ...FILES, ".gitignore": "data/\n", "data/db": "rows" });
-    const agent = child(box, ["."], { shell: { writable: ["data", "~/.cache/tool", ".git"] } });
-    const allowed = ["touch data/x", "touch ~/.cache/tool/x"];
-    expect(await succeeding(agent, [...allowed, "touch ~/.cache/x", "touch .git/x"])).toEqual(allowed);
-    expect(agent.changes()).toEqual([]);
-  });
-});
-
-test("each run has a temp folder that lasts between its commands and that no other run can write", async () => {
-  const box = scratch(FILES);
-  const [one, two] = [child(box, []), child(box, [])];
-  const file = await one.ok('file=$(mktemp) && echo kept > "$file" && echo "$file"');
-  await two.refused(`echo other > ${file}`);
-  expect(file).toContain(one.scratch);
-  expect(await one.ok(`cat ${file}`)).toBe("kept");
-  expect(await one.gate.forReading(file)).toBe(file);
-});
-
-describe("two commands at once", () => {
-  test("keep their own scopes and share a build folder that neither finds", async () => {
-    const box = scratch({ ...FILES, ".gitignore": "dist/\n" });
-    const [slow, quick] = [child(box, ["src"]), child(box, ["src-old"])];
-    const waiting = slow.run("touch src/started; until [ -e go ]; do sleep 0.02; done; touch dist/x; touch src-old/no");
-    await eventually(() => expect(box.has("src/started")).toBe(true));
-    await quick.run("touch src-old/yes src/no");
-    box.put("go", "");
-    await waiting;
-    expect([slow.changes(), quick.changes()]).toEqual([["added src/started"], ["added src-old/yes"]]);
-    expect(box.has("dist/x")).toBe(true);
-  });
-
-  test("of one child take turns", async () => {
+  test("shell.writable on a folder around the repo opens neither the repo, nor secrets, nor the agent dir", async () => {
     const box = scratch(FILES);
-    const agent = child(box, ["src"]);
+    box.put("../home/.ssh/id_rsa", "key");
+    box.put("../home/.npm/warm", "");
+    const agent = open(box, [], { shell: { writable: [".."] } });
+    await agent.ok("touch ~/file ~/.npm/file");
+    await agent.run(`cd ${box.root} && touch repo/new`);
+    const attempts = [
+      "cat ~/.ssh/id_rsa",
+      "mv ~ ~/../moved",
+      `cd ${box.root} && mv repo moved`,
+      `touch ${box.agentDir}/x`,
+    ];
+    expect(await agent.succeeding(attempts)).toEqual([]);
+    await agent.land();
+    expect(["../home/file", "../home/.npm/file", "new"].map(box.has)).toEqual([true, true, false]);
+  });
+
+  test("the temp folders are at their usual paths, last between commands, and are private", async () => {
+    const [box, other] = [scratch(FILES), scratch({ "file.txt": "" })];
+    box.put("../temp/theirs", "");
+    vi.stubEnv("TMPDIR", box.path("../temp"));
+    const [one, two] = [open(box, []), open(box, [])];
+    const name = randomUUID();
+    const files = [`/tmp/${name}`, `/var/tmp/${name}`, box.path(`../temp/${name}`)];
+    await one.ok(`echo kept | tee /tmp/${name} /var/tmp/${name} $TMPDIR/${name} && mktemp`);
+    expect(await one.ok(`cat ${files.join(" ")}`)).toBe("kept\nkept\nkept");
+    expect(await Promise.all(files.map((file) => one.read(file)))).toEqual(["kept\n", "kept\n", "kept\n"]);
+    expect(await one.grep({ pattern: "kept" }, files[0])).toBe(`${name}:1: kept`);
+    const unseen = [...files, box.path("../temp/theirs"), other.path("file.txt")];
+    expect(await two.succeeding(unseen.map((file) => `test -e ${file}`))).toEqual([]);
+    for (const file of unseen) await expect(two.read(file)).rejects.toThrow("outside the repo");
+    expect(files.filter(existsSync)).toEqual([]);
+  });
+
+  test("what the PATH and read_paths need of the temp folder stays visible, read-only", async () => {
+    const [box, tools, docs] = [scratch(), scratch({ "bin/tool": "#!/bin/sh\necho ran" }), scratch({ "a.md": "doc" })];
+    chmodSync(tools.path("bin/tool"), 0o755);
+    vi.stubEnv("PATH", tools.path("bin") + delimiter + process.env.PATH);
+    const agent = open(box, [], { readPaths: [docs.repo] });
+    expect(await agent.ok(`tool; cat ${docs.path("a.md")}`)).toBe("ran\ndoc");
+    expect(await agent.read(docs.path("a.md"))).toBe("doc");
+    await agent.refused(`touch ${tools.path("bin/new")}`);
+  });
+
+  test("the file in which pi saves a long output can be read by the next command", async () => {
+    const box = scratch();
+    box.put("../temp/pi-bash-1.log", "long output");
+    vi.stubEnv("TMPDIR", box.path("../temp"));
+    const [agent, log] = [open(box, []), box.path("../temp/pi-bash-1.log")];
+    await agent.ok("true");
+    agent.gate.alsoRead(log);
+    expect([await agent.read(log), await agent.ok(`cat ${log}`)]).toEqual(["long output", "long output"]);
+  });
+
+  test("no run can read another's view or temp files", async () => {
+    const box = scratch(FILES);
+    const [one, two] = [open(box, ["src"]), open(box, ["src"])];
+    await one.ok("echo unlanded | tee src/a.ts /tmp/note");
+    expect(await two.ok(`cat src/a.ts; grep -rls unlanded ${box.root} /tmp/note /proc/[0-9]*/cwd/src; true`)).toBe("a");
+    const { written } = one.bench.inView.view.tree;
+    await expect(two.read(join(written, "src/a.ts"))).rejects.toThrow("Denied");
+  });
+
+  test("caches in the home folder are warm, and what is written to them is thrown away", async () => {
+    const box = scratch();
+    for (const name of ["home/.cache/go-build/a", "home/.npm/a", "cargo/a"]) box.put(`../${name}`, "warm\n");
+    vi.stubEnv("CARGO_HOME", box.path("../cargo"));
+    const before = [snapshot(box.home), snapshot(box.root, "cargo")];
+    const [agent, files] = [open(box, []), "~/.cache/go-build/a ~/.npm/a $CARGO_HOME/a"];
+    await agent.ok(`for file in ${files}; do echo more >> $file; done; mkdir ~/.cache/new`);
+    expect(await agent.ok(`cat ${files} | xargs; echo "[$GOCACHE$npm_config_cache]"`)).toBe(
+      "warm more warm more warm more\n[]",
+    );
+    expect(await open(box, []).ok(`cat ${files} | xargs`)).toBe("warm warm warm");
+    await agent.land();
+    expect([snapshot(box.home), snapshot(box.root, "cargo")]).toEqual(before);
+  });
+
+  test("a home folder with no caches gives tools a place for them", async () => {
+    const box = scratch();
+    await open(box, []).ok('mkdir -p "$XDG_CACHE_HOME/tool" "$npm_config_cache" "$GOCACHE"');
+    expect(readdirSync(box.home)).toEqual([".gitconfig"]);
+  });
+
+  test.each(["big", "/tmp/big"])("writing more than limits.disk_mb to %s stops the run", async (file) => {
+    const agent = open(scratch({ ".gitignore": "big\n" }), ["."], { limits: { disk_mb: 2 } });
+    await agent.ok(`head -c 100000 /dev/zero > ${file}`);
+    expect(agent.job.run.signal.aborted).toBe(false);
+    // It goes on writing, since others may be freeing room on this disk.
+    await agent.run(`for _ in {1..100}; do head -c 3000000 /dev/zero >> ${file}; sleep 0.1; done`);
+    expect(agent.job.run.signal.reason.why.code).toBe("disk_mb");
+  });
+
+  test("two commands of one child take turns", async () => {
+    const agent = open(scratch(FILES), ["src"]);
     await Promise.all([agent.ok("sleep 0.2; echo 1 >> src/a.ts"), agent.ok("echo 2 >> src/a.ts")]);
-    expect(box.read("src/a.ts")).toBe("a\n1\n2\n");
-    expect(agent.journal.net()).toMatchObject([{ path: "src/a.ts", shared: false }]);
+    expect(await agent.read("src/a.ts")).toBe("a\n1\n2\n");
+  });
+
+  test("a refused write names the setting that would allow it, even if the command goes on", async () => {
+    const agent = open(scratch(FILES), ["src"]);
+    const advice = expect.stringContaining("shell.writable");
+    expect(await agent.run("echo x > ~/notes; true")).toMatchObject({
+      exit: 0,
+      obstacles: [{ sign: expect.stringContaining("notes"), advice }],
+    });
+    const { obstacles } = await agent.refused(`node -e 'fs.mkdirSync(os.homedir() + "/a/b", { recursive: true })'`);
+    expect(obstacles[0]).toMatchObject({ advice });
+  });
+
+  test("links that loop, where a protected folder or a secret would be, do not stop bash", async () => {
+    const box = scratch({ ...FILES, ".gitignore": "dist\n" });
+    const agent = open(box, ["src"]);
+    await agent.ok("true");
+    for (const name of ["dist", ".github", ".env"]) symlinkSync(name, box.path(name));
+    expect([await agent.ok("echo on"), await open(box, ["."]).ok("echo on")]).toEqual(["on", "on"]);
   });
 });
 
-test("with the sandbox off, changes outside the scope are made and reported", async () => {
+test("from a copy, the real tree can be neither read nor written, and the hint says why", async () => {
+  const box = scratch(FILES);
+  box.put("../home/path", box.repo);
+  const agent = child(box, ["."], { view: "copy" });
+  const attempts = [
+    "cat $real/README.md",
+    "touch $real/new",
+    "ls $real/src",
+    "cat $real/.git/config",
+    "touch $real/.git/objects/x",
+  ];
+  expect(await agent.succeeding(attempts.map((command) => `real=$(cat ~/path); ${command}`))).toEqual([]);
+  const { obstacles } = await agent.refused("cat $(cat ~/path)/README.md");
+  expect(obstacles.map(({ advice }) => advice)).toEqual([expect.stringContaining("commands run in a copy")]);
+  // A command that spells the path out is pointed at the copy.
+  await agent.ok(`echo x > ${box.path("README.md")}`);
+  expect([await agent.read(box.path("README.md")), box.read("README.md")]).toEqual(["x\n", "read me\n"]);
+});
+
+test("with the sandbox off, a command works in a copy, gets no keys, and only the scope lands", async () => {
   const box = scratch({ ...FILES, ".github/ci.yml": "" });
   vi.stubEnv("ANTHROPIC_API_KEY", "provider-key");
   const agent = child(box, ["src"], { shell: { sandbox: false } });
-  expect(await agent.ok("echo x > README.md; echo x > .github/ci.yml; env")).not.toContain("provider-key");
-  expect(agent.changes()).toEqual(["modified .github/ci.yml", "modified README.md"]);
-});
-
-test("a refused write names the settings that would allow it, even if the command goes on", async () => {
-  const { exit, obstacles } = await child(scratch(FILES), ["src"]).run("echo x > README.md; true");
-  expect(exit).toBe(0);
-  expect(obstacles).toEqual([
-    { sign: expect.stringContaining("README.md"), advice: expect.stringMatching(/allowed_paths.*shell\.writable/) },
+  expect(await agent.ok("echo x | tee src/a.ts README.md .github/ci.yml; env")).not.toContain("provider-key");
+  const temp = await agent.ok('touch "$TMPDIR/note" && echo "$TMPDIR/note"');
+  expect([await agent.read(temp), box.git("status", "--short")]).toEqual(["", ""]);
+  await agent.land();
+  expect([box.git("status", "--short"), agent.dropped()]).toEqual([
+    " M src/a.ts",
+    ["protected .github/ci.yml", "scope README.md"],
   ]);
-});
-
-test("a folder that Node could not make counts as a refused write", async () => {
-  const { obstacles } = await child(scratch(), []).refused(
-    `node -e 'fs.mkdirSync("reports/new", { recursive: true })'`,
-  );
-  expect(obstacles[0].advice).toContain("shell.writable");
-});
-
-test("links that loop, where a build folder or a protected one would be, do not stop bash", async () => {
-  const box = scratch({ ...FILES, ".gitignore": "dist\n" });
-  const agent = child(box, ["src"]);
-  await agent.ok("true");
-  for (const name of ["dist", ".github", ".env"]) symlinkSync(name, box.path(name));
-  expect([await agent.ok("echo on"), await child(box, ["."]).ok("echo on")]).toEqual(["on", "on"]);
+  await vi.waitFor(() => expect(existsSync(temp)).toBe(false), 30_000);
 });

@@ -1,12 +1,13 @@
 import { execFileSync } from "node:child_process";
 import { readdirSync, renameSync, statSync, symlinkSync } from "node:fs";
+import { basename } from "node:path";
 import PQueue from "p-queue";
 import { expect, test, vi } from "vitest";
 import { replaceFile, saveJson } from "../../src/os/files.ts";
-import { git, indexEntries, readBlobs } from "../../src/os/git.ts";
+import { git, indexEntries } from "../../src/os/git.ts";
 import { isAlive, THIS_PROCESS } from "../../src/os/owner.ts";
 import { realPath } from "../../src/os/paths.ts";
-import { OutputSample, runScript } from "../../src/os/process.ts";
+import { bashArgv, OutputSample, runProgram } from "../../src/os/process.ts";
 import { TreeIndex } from "../../src/os/tree-index.ts";
 import { takeSlot } from "../../src/os/waiting.ts";
 import { scratch } from "../support/scratch.ts";
@@ -33,7 +34,6 @@ test("git reads the repo that it is given, whatever the environment says", async
   vi.stubEnv("GIT_DIR", other.path(".git"));
   const id = box.git("rev-parse", "HEAD:a [1].txt");
   expect([...(await indexEntries(box.repo, ["a [1].txt"]))]).toEqual([["a [1].txt", id]]);
-  expect([...(await readBlobs(box.repo, ["0".repeat(40), id]))]).toEqual([[id, Buffer.from("a\n")]]);
   await expect(git(box.home, ["status"])).rejects.toThrow("git status failed");
 });
 
@@ -42,7 +42,7 @@ test("git fetches nothing that a partial clone lacks", async () => {
   box.git("config", "remote.origin.url", box.repo);
   box.git("config", "remote.origin.promisor", "true");
   box.git("config", "remote.origin.uploadpack", `touch ${box.path("ran")}; false`);
-  await readBlobs(box.repo, ["1".repeat(40)]).catch(() => {});
+  await git(box.repo, ["cat-file", "blob", "1".repeat(40)]).catch(() => {});
   expect(box.has("ran")).toBe(false);
 });
 
@@ -56,9 +56,9 @@ test("an owner is alive until its process ends", () => {
 test("a script gets its input, and its death by a signal is an exit code", async () => {
   const output = new OutputSample(100);
   const options = { cwd: "/", env: process.env, input: "hello", onOutput: (chunk) => output.add(chunk) };
-  expect([await runScript("cat; kill -TERM $$", options), output.toString()]).toEqual([143, "hello"]);
-  expect(await runScript("true", { ...options, signal: AbortSignal.abort() })).toBe("stopped");
-  await expect(runScript("true", { ...options, cwd: scratch().path("missing") })).rejects.toThrow("ENOENT");
+  expect([await runProgram(bashArgv("cat; kill -TERM $$"), options), output.toString()]).toEqual([143, "hello"]);
+  expect(await runProgram(bashArgv("true"), { ...options, signal: AbortSignal.abort() })).toBe("stopped");
+  await expect(runProgram(bashArgv("true"), { ...options, cwd: scratch().path("missing") })).rejects.toThrow("ENOENT");
 });
 
 test("an output sample marks a gap only when there is one", () => {
@@ -92,7 +92,7 @@ test("a tree index lists again only the folders that changed", async () => {
     classified.push(entry.name);
     return entry.isDirectory() ? "enter" : "file";
   });
-  const refresh = async () => (await index.refresh()).found.map(({ name }) => name).sort();
+  const refresh = async () => (await index.refresh()).found.map(({ path }) => basename(path)).sort();
   await vi.waitFor(
     async () => {
       classified.length = 0;

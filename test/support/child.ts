@@ -29,13 +29,25 @@ export function child(box, paths, { cwd = ".", home = box.home, ...options } = {
       expect(result.output, "the sandbox itself must have started").not.toContain("bwrap:");
       return result;
     },
+    /** Those of `commands` that succeed. */
+    async succeeding(commands) {
+      const { output } = await made.run(
+        commands.map((command, at) => `(${command}) &>/dev/null && echo ${at}`).join("\n"),
+      );
+      expect(output).toMatch(/^(\d+\n)*$/);
+      return commands.filter((_, at) => output.split("\n").includes(`${at}`));
+    },
   };
 }
 
-/** Runs one command and lands its work, in a process of its own, which a test can kill. `options` are `confined`'s. */
-export function host(box, paths, command, options = {}) {
+/**
+ * Runs one command and lands its work, in a process of its own, which a test can kill. `prefix` starts that process, and
+ * the other options are `confined`'s.
+ */
+export function host(box, paths, command, { prefix = [], ...options } = {}) {
   const job = JSON.stringify({ repo: box.repo, agentDir: box.agentDir, paths, command, options });
-  const running = spawn(process.execPath, [join(import.meta.dirname, "host.ts")], {
+  const [program, ...args] = [...prefix, process.execPath, join(import.meta.dirname, "host.ts")];
+  const running = spawn(program, args, {
     cwd: box.repo,
     env: { PATH: process.env.PATH, HOME: box.home, TMPDIR: box.root, JOB: job },
     stdio: ["ignore", "pipe", "inherit"],

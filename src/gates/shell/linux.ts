@@ -1,9 +1,9 @@
-import { hash } from "node:crypto";
-import { closeSync, existsSync, openSync } from "node:fs";
+import { randomUUID } from "node:crypto";
+import { closeSync, openSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Places } from "../../config/places.ts";
 import type { Policy } from "../../config/sections.ts";
-import { makePrivateFolder, replaceFile } from "../../os/files.ts";
+import { makePrivateFolder } from "../../os/files.ts";
 import { withTrustedLibraries } from "../../os/programs.ts";
 import { shellWord } from "../../text/plain.ts";
 import { mountArguments } from "./mounts.ts";
@@ -15,6 +15,7 @@ import { seccompFilter } from "./seccomp.ts";
 /** Where the proxy listens on the run's own loopback. */
 const [HTTP_PORT, SOCKS_PORT] = [3128, 1080];
 const LISTEN = "fork,reuseaddr,backlog=4096";
+const SCRIPT = "PI_DELEGATE_SCRIPT";
 
 /** Starts each command in a bubblewrap of its own, inside the run's namespaces. */
 export class LinuxSandbox implements Sandbox {
@@ -33,23 +34,38 @@ export class LinuxSandbox implements Sandbox {
     const hidden = [...access.hidden, ...(await expand(access.hiddenGlobs))];
     // Without a proxy there is no way out at all.
     const proxyEnv = this.#policy.network.length > 0 ? await this.#connect(env) : {};
-    // bubblewrap itself must load no library from where a child writes; the command gets the whole list.
-    const libraries = env.LD_LIBRARY_PATH ? ["--setenv", "LD_LIBRARY_PATH", env.LD_LIBRARY_PATH] : [];
-    const confinement = [
-      ...["--userns", "3", "--seccomp", "4", "--cap-drop", "ALL"],
+    // Only the command itself may load libraries from where a child writes.
+    const libraries = env.LD_LIBRARY_PATH ? `export LD_LIBRARY_PATH=${shellWord(env.LD_LIBRARY_PATH)}; ` : "";
+    const script = `unset ${SCRIPT}; ${libraries}exec ${argv.map(shellWord).join(" ")} 3<&-`;
+    const options = [
+      ...["--seccomp", "4", "--cap-drop", "ALL", "--chdir", access.cwd, "--setenv", SCRIPT, script],
       ...mountArguments({ ...access, hidden }, this.namespaces.root),
-      ...["--chdir", access.cwd, ...libraries, "--"],
     ];
     const { enter, userNamespace } = this.namespaces;
-    const filter = openSync(this.#filterFile(), "r");
+    // None of this is on bubblewrap's command line, where the command's own `pkill -f` would match it.
+    const start = [
+      ...enter,
+      "--args",
+      "5",
+      "--",
+      ...this.namespaces.dropPrivileges(3),
+      "/bin/sh",
+      "-c",
+      `eval "$${SCRIPT}"`,
+    ];
+    const files = [seccompFilter(this.#policy.unix_sockets), options.map((option) => `${option}\0`).join("")].map(
+      (content) => this.#namelessFile(content),
+    );
     return {
-      argv: [...enter, ...confinement, ...argv],
+      argv: start,
       cwd: "/",
       env: withTrustedLibraries({ ...env, ...proxyEnv }),
-      fds: [userNamespace, filter],
+      fds: [userNamespace, ...files],
       // The PID namespace ends whatever is left.
       adopt() {},
-      [Symbol.dispose]: () => closeSync(filter),
+      [Symbol.dispose]() {
+        for (const file of files) closeSync(file);
+      },
     };
   }
 
@@ -62,14 +78,15 @@ export class LinuxSandbox implements Sandbox {
     await this.namespaces[Symbol.asyncDispose]();
   }
 
-  #filterFile(): string {
-    const filter = seccompFilter(this.#policy.unix_sockets);
-    const file = join(this.#places.stateDir, "bin", `seccomp-${hash("sha1", filter)}`);
-    if (!existsSync(file)) {
-      makePrivateFolder(join(this.#places.stateDir, "bin"));
-      replaceFile(file, filter);
+  #namelessFile(content: string | Buffer): number {
+    const path = join(this.#places.stateDir, `.${randomUUID()}`);
+    makePrivateFolder(this.#places.stateDir);
+    try {
+      writeFileSync(path, content, { mode: 0o600 });
+      return openSync(path, "r");
+    } finally {
+      rmSync(path, { force: true });
     }
-    return file;
   }
 
   /** Relays the proxy and each listed local port to the run's loopback, unless that is done, and gives their variables. */

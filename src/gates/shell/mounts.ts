@@ -38,7 +38,8 @@ export function mountArguments(access: Access, root: string): string[] {
     if (!target || (kind !== "hide" && target.levelsUp > 0)) continue;
     const at = [...upwards(path)][target.levelsUp] ?? "/";
     applied.set(at, rule);
-    if (kind !== "hide") args.push(`--${kind}`, source, at);
+    // What is only shown may vanish meanwhile, as temp files do.
+    if (kind !== "hide") args.push(kind === "bind" ? "--bind" : "--ro-bind-try", source, at);
     else if (!target.isFolder) args.push("--ro-bind", "/dev/null", at);
     else {
       args.push("--tmpfs", at);

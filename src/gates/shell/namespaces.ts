@@ -4,7 +4,7 @@ import { closeSync, openSync } from "node:fs";
 import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import PQueue from "p-queue";
-import { bashArgv } from "../../os/process.ts";
+import { bashArgv, SYSTEM_ENV } from "../../os/process.ts";
 import { type Program, requireProgram, withTrustedLibraries } from "../../os/programs.ts";
 import { shellWord } from "../../text/plain.ts";
 
@@ -50,7 +50,7 @@ export class Namespaces implements AsyncDisposable {
       [...AS_ROOT, ...PRIVATE, ...mounts, "--info-fd", "3", ...bashArgv(SERVE)],
       {
         cwd: "/",
-        env: withTrustedLibraries({ LD_LIBRARY_PATH: process.env.LD_LIBRARY_PATH, PATH: "/usr/bin:/bin", LC_ALL: "C" }),
+        env: withTrustedLibraries({ LD_LIBRARY_PATH: process.env.LD_LIBRARY_PATH, ...SYSTEM_ENV }),
         detached: true,
         stdio: ["pipe", "pipe", "pipe", "pipe"],
       },
@@ -88,13 +88,25 @@ export class Namespaces implements AsyncDisposable {
     });
   }
 
-  /** The start of a command line that runs bubblewrap in them. It takes `userNamespace` as `--userns`. */
+  /** The start of a command line that runs bubblewrap in them. */
   get enter(): string[] {
     return this.#nsenter("-n", "-i");
   }
 
   get userNamespace(): number {
     return this.#userNamespace as number;
+  }
+
+  /**
+   * The start of a command line that moves into `userNamespace`, which it gets as `fd`. bubblewrap must not do that itself
+   * (`--userns`): its own process keeps the unconfined mounts, and a command could then reach them through /proc.
+   */
+  dropPrivileges(fd: number): string[] {
+    const enter = [this.program("nsenter"), `--user=/proc/self/fd/${fd}`, "--preserve-credentials"];
+    // Entering gives every capability there, and root would keep them.
+    return process.getuid?.() === 0
+      ? [...enter, this.program("setpriv"), "--securebits=+noroot,+noroot_locked"]
+      : enter;
   }
 
   /** The start of a command line for a trusted program: it sees their mounts, and keeps the machine's network. */

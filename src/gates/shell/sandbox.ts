@@ -1,7 +1,9 @@
 import type { Places } from "../../config/places.ts";
 import type { Policy } from "../../config/sections.ts";
+import { absolute, realPath } from "../../os/paths.ts";
 import type { ProgramOptions } from "../../os/process.ts";
 import { ProcessGroups } from "../../os/process-groups.ts";
+import { distrustPrograms } from "../../os/programs.ts";
 import { LinuxSandbox } from "./linux.ts";
 import { MacSandbox } from "./macos.ts";
 import { Namespaces } from "./namespaces.ts";
@@ -39,6 +41,13 @@ export interface Sandbox extends AsyncDisposable {
 }
 
 export const ON_LINUX: boolean = process.platform === "linux";
+
+/** Gives the real paths that `shell.writable` names. It must come before any program is looked for. */
+export function distrustWritable({ writable }: Policy["shell"], { repo }: Places): string[] {
+  const paths = writable.map((path) => realPath(absolute(path, repo)));
+  for (const path of paths) distrustPrograms(path);
+  return paths;
+}
 
 export async function openSandbox(policy: Policy["shell"], places: Places): Promise<Sandbox> {
   if (!policy.sandbox) return noSandbox();

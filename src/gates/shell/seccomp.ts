@@ -1,14 +1,14 @@
 interface Architecture {
   audit: number;
   socket: number;
+  socketpair: number;
   clone: number;
   unshare: number;
-  setns: number;
 }
 
 const ARCHITECTURES: Record<string, Architecture> = {
-  x64: { audit: 0xc000003e, socket: 41, clone: 56, unshare: 272, setns: 308 },
-  arm64: { audit: 0xc00000b7, socket: 198, clone: 220, unshare: 97, setns: 268 },
+  x64: { audit: 0xc000003e, socket: 41, socketpair: 53, clone: 56, unshare: 272 },
+  arm64: { audit: 0xc00000b7, socket: 198, socketpair: 199, clone: 220, unshare: 97 },
 };
 /** These have the same numbers everywhere. A filter cannot see their arguments, so they pass for missing. */
 const IO_URING = [425, 426, 427];
@@ -17,10 +17,11 @@ const CLONE3 = 435;
 const X32_CALLS = 0x40000000;
 
 const [AF_UNIX, AF_VSOCK] = [1, 40];
+const [SOCK_DGRAM, SOCK_RAW, SOCK_TYPE_MASK] = [2, 3, 0xf];
 const CLONE_NEWUSER = 0x10000000;
 /** Offsets in `struct seccomp_data`. */
-const [CALL, ARCH, FIRST_ARGUMENT] = [0, 4, 16];
-const [LOAD, IF_EQUAL, IF_AT_LEAST, IF_ANY_BIT, RETURN] = [0x20, 0x15, 0x35, 0x45, 0x06];
+const [CALL, ARCH, FIRST_ARGUMENT, SECOND_ARGUMENT] = [0, 4, 16, 24];
+const [LOAD, AND, IF_EQUAL, IF_AT_LEAST, IF_ANY_BIT, RETURN] = [0x20, 0x54, 0x15, 0x35, 0x45, 0x06];
 const [ALLOW, EPERM, ENOSYS] = [0x7fff0000, 0x50001, 0x50026];
 
 type Instruction = [code: number, skipIfTrue: number, skipIfFalse: number, value: number];
@@ -40,12 +41,13 @@ export const hasSeccompFilter = (): boolean => process.arch in ARCHITECTURES;
  * namespace for each command, which would end background processes.
  */
 export function seccompFilter(unixSockets: boolean): Buffer {
-  const { audit, socket, clone, unshare, setns } = ARCHITECTURES[process.arch] as Architecture;
-  const refuseIf = (test: number, values: number[]): Instruction[] => [
-    load(FIRST_ARGUMENT),
+  const { audit, socket, socketpair, clone, unshare } = ARCHITECTURES[process.arch] as Architecture;
+  const refuseIf = (test: number, values: number[], argument = [load(FIRST_ARGUMENT)]): Instruction[] => [
+    ...argument,
     ...values.flatMap((value) => when(test, value, [give(EPERM)])),
     give(ALLOW),
   ];
+  const socketType: Instruction[] = [load(SECOND_ARGUMENT), [AND, 0, 0, SOCK_TYPE_MASK]];
   const program: Instruction[] = [
     load(ARCH),
     [IF_EQUAL, 1, 0, audit],
@@ -53,9 +55,10 @@ export function seccompFilter(unixSockets: boolean): Buffer {
     load(CALL),
     ...when(IF_AT_LEAST, X32_CALLS, [give(ENOSYS)]),
     ...[...IO_URING, CLONE3].flatMap((call) => when(IF_EQUAL, call, [give(ENOSYS)])),
-    ...when(IF_EQUAL, setns, [give(EPERM)]),
     ...[clone, unshare].flatMap((call) => when(IF_EQUAL, call, refuseIf(IF_ANY_BIT, [CLONE_NEWUSER]))),
     ...when(IF_EQUAL, socket, refuseIf(IF_EQUAL, unixSockets ? [AF_VSOCK] : [AF_VSOCK, AF_UNIX])),
+    // Either end of a datagram pair can also send to any named socket. For Unix sockets, raw means datagram.
+    ...when(IF_EQUAL, socketpair, refuseIf(IF_EQUAL, unixSockets ? [] : [SOCK_DGRAM, SOCK_RAW], socketType)),
     give(ALLOW),
   ];
   const bytes = Buffer.alloc(8 * program.length);

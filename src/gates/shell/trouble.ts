@@ -24,6 +24,7 @@ export async function sandboxTrouble(places: Places): Promise<SandboxTrouble | u
     return { cause: `there is no sandbox for ${process.platform}`, remedy: "run pi under WSL 2" };
   }
   const needed: Program[] = ON_LINUX ? ["bwrap", "nsenter", "socat", "rg"] : [];
+  if (ON_LINUX && process.getuid?.() === 0) needed.push("setpriv");
   const missing = needed.filter((program) => !findProgram(program, places.agentDir));
   if (missing.length > 0) return { cause: `${missing.join(", ")} not installed`, remedy: installCommand(missing) };
   if (ON_LINUX && !hasSeccompFilter())
