@@ -20,8 +20,6 @@ const afterMounts = (box, script) => [
 /** As in Docker, where no overlay can keep its upper folder. */
 const STATE_ON_OVERLAY =
   "mkdir lower upper work && mount -t overlay overlay -o userxattr,lowerdir=lower,upperdir=upper,workdir=work agent";
-/** An overlay leaves this closed to its owner. */
-const openWorkFolder = (box) => chmodSync(box.path("../work/work"), 0o700);
 
 describe("view: auto", () => {
   test.each([
@@ -56,7 +54,6 @@ describe("view: auto", () => {
     const before = snapshot(box.home);
     const command = `${CHANGE}; cat $GOCACHE/entry ~/.npm/entry; echo more >> $GOCACHE/entry && mkdir $npm_config_cache && pwd`;
     const output = await host(box, ["src"], command, { prefix: afterMounts(box, STATE_ON_OVERLAY) }).output;
-    openWorkFolder(box);
     expect([output, box.read("src/a.txt")]).toEqual([expect.stringMatching(/^warm\nwarm\n.*\/copies\//), "changed\n"]);
     expect(snapshot(box.home)).toEqual(before);
   });
@@ -123,11 +120,11 @@ describe.each(VIEWS)("in a view of the kind %s", (view) => {
     await eventually(() => expect(readdirSync(`${box.places().stateDir}/views`)).toEqual([]));
   });
 
-  test("what a command closes to its owner keeps neither the work from landing nor the view from being used again", async () => {
+  test("what a command locks, as Go does its caches, keeps neither the work from landing nor the view from being used again", async () => {
     const box = scratch({ ...FILES, ".gitignore": "cache/\n" });
     const agent = child(box, ["src"], { view, task: { verify: "test ! -e cache" } });
     await agent.ok(
-      `${CHANGE} && mkdir -p cache/in /tmp/closed/in && touch cache/in/x && chmod 000 cache/in /tmp/closed`,
+      `${CHANGE} && mkdir -p cache/in /tmp/closed/in && touch cache/in/x && chmod 555 cache/in && chmod 000 /tmp/closed`,
     );
     expect([await agent.land(), box.read("src/a.txt")]).toEqual([undefined, "changed\n"]);
     await eventually(() => expect(namesIn(`${box.places().stateDir}/views`)).toEqual([]));

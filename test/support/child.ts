@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { lstatSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { createServer } from "node:http";
@@ -52,8 +52,13 @@ export function host(box, paths, command, { prefix = [], ...options } = {}) {
     env: { PATH: process.env.PATH, HOME: box.home, TMPDIR: box.root, JOB: job },
     stdio: ["ignore", "pipe", "inherit"],
   });
-  onTestFinished(() => void running.kill("SIGKILL"));
   const exited = once(running, "exit");
+  onTestFinished(async () => {
+    running.kill("SIGKILL");
+    await exited;
+    // An overlay that is left behind has a folder that is closed to its owner.
+    spawnSync("chmod", ["-R", "u+rwX", box.root]);
+  });
   let printed = "";
   running.stdout.setEncoding("utf8").on("data", (chunk) => {
     printed += chunk;
