@@ -53,9 +53,9 @@ nodes:
           The goal: {{ inputs.message }}
     edges:
       - { from: plan, to: implement }
-      # Also after a no_ship among the plan's own tasks, so that the repair has something to go on.
+      # Also after a no_ship, a not_done or a fail, so that the repair has something to go on.
       - { from: implement, to: qa, when: true }
-      - { from: qa, to: review }
+      - { from: qa, to: review, when: true }
 
 edges:
   - { from: explore, to: build }

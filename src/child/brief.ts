@@ -35,12 +35,12 @@ export function brief(job: Job, bench: Workbench): string {
   return parts.filter(Boolean).join("\n\n");
 }
 
-function rules({ plan }: Job, { gate, inView }: Workbench): string[] {
+function rules({ plan, run }: Job, { gate, inView }: Workbench): string[] {
   const { scope, tools, readPaths, task, policy } = plan;
   const lines: string[] = [];
   if (!scope.isEmpty) lines.push(`You may write only: ${gate.describeScope()}.`);
   if (tools.includes("bash")) {
-    const copy = inView?.layout.copy ? ` at ${inView.layout.copy.copy}; use relative paths` : "";
+    const copy = inView?.layout.copy ? ` at ${inView.layout.copy.copy}, as the file tools do; use relative paths` : "";
     const kept = scope.isEmpty ? "Whatever it changes is" : "Its changes to other paths, and commits, are";
     lines.push(`bash works in your private copy of the repo${copy}. ${kept} thrown away.`);
     const hosts = policy.shell.network.join(", ");
@@ -51,9 +51,13 @@ function rules({ plan }: Job, { gate, inView }: Workbench): string[] {
     lines.push("Tools from extensions and MCP servers see the real repo, without the changes in your files.");
   if (readPaths.length > 0) lines.push(`You may also read: ${readPaths.join(", ")}.`);
   if (task.verify) lines.push(`When you have finished, this check is run and must pass: ${task.verify}`);
+  else if (run.record.defaultCheck)
+    lines.push(`When you have finished, this check is run, and you must not break it: ${run.record.defaultCheck}`);
   const below = scope.isEmpty ? [] : (inView?.work.foundations() ?? []);
   if (!task.worktree && !below.some(isHeldBack)) {
-    for (const { command } of checksOf(below).filter(({ command }) => command !== task.verify))
+    for (const { command } of checksOf(below).filter(
+      ({ command }) => command !== (task.verify ?? run.record.defaultCheck),
+    ))
       lines.push(`Your files hold earlier work that lands with yours, so its check must pass too: ${command}`);
   }
   return lines;
@@ -77,7 +81,7 @@ export function conflictMessage(conflicts: Conflict[], { gate }: Workbench): str
       )}`,
     );
   const intro =
-    "Someone else changed these files while you worked, and your changes conflict with theirs. In those places your files now have their version, with no markers. Read each file, and make your change again so that it keeps theirs. A file that you do not write stays in conflict.";
+    "Someone else changed these files while you worked, and your changes conflict with theirs. Both sides are shown below. In those places the files now hold only their side. Make your change there again, so that it keeps theirs. A file that you do not write stays in conflict.";
   return [intro, ...parts].join("\n\n");
 }
 

@@ -33,6 +33,7 @@ export function watchCalls(job: Job, bench: Workbench, ownTools: OwnTool[]): Cal
       const own = ownTools.find(({ name }) => name === tool);
       run.lastCall = oneLine(`${tool} ${run.conceal(mainArgument(args))}`, 200);
       run.doing(run.lastCall);
+      run.hasUsedTool ||= !own?.final;
       const reason = own?.final ? undefined : await refusalOf(call);
       if (reason !== undefined) {
         run.deny({ tool, target: mainArgument(args) || JSON.stringify(args), reason });

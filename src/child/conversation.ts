@@ -5,10 +5,16 @@ import { RESUME, Stop } from "../runs/status.ts";
 import { oneLine } from "../text/plain.ts";
 import { brief } from "./brief.ts";
 import { equip, type Kit } from "./kit.ts";
+import { isPrintedCall } from "./printed-call.ts";
 import type { Report } from "./report.ts";
 import { Requests } from "./requests.ts";
 import { toolSpec } from "./spec.ts";
+import { checksOf } from "./verify.ts";
 import type { Workbench } from "./workbench.ts";
+
+const MAX_REMINDERS = 2;
+const PRINTED_CALL =
+  "You wrote a tool call as text, so it did not run. Make it a real tool call, or give your final answer.";
 
 interface Talk {
   job: Job;
@@ -25,6 +31,7 @@ export async function converse(job: Job, bench: Workbench, transaction: Transact
   const requests = new Requests(job, kit.meters);
   const report = kit.output && new (await import("./report.ts")).Report(kit.output, run);
   let message: string | undefined = kit.onInput(brief(job, bench)) || "Begin.";
+  for (const check of job.plan.scope.isEmpty ? [] : checksOf([run.record])) bench.checker.begin(check);
   await using child = await startChild(job, bench, { kit, requests, report });
   run.attach(child);
   transaction.candidate.takeUnheard = () => child.unheard();
@@ -76,6 +83,7 @@ async function getAnswer(talk: Talk, opening: string): Promise<void> {
   const { run } = job;
   using _drawing = requests.draw();
   report?.reset();
+  let printedCalls = 0;
   for (let message: string | undefined = opening; message; ) {
     const { text, ending, error = "" } = await child.prompt(message);
     run.signal.throwIfAborted();
@@ -99,6 +107,13 @@ async function getAnswer(talk: Talk, opening: string): Promise<void> {
     if (requests.wrappedUp) throw requests.wrappedUp;
     if (!report && !text.trim())
       throw new Stop("failed", "empty_answer", "it ended with an empty answer", `${RESUME}, or delegate again.`);
+    if (!report?.given && isPrintedCall(text, job.plan.tools)) {
+      if (++printedCalls <= MAX_REMINDERS) {
+        message = PRINTED_CALL;
+        continue;
+      }
+      run.warn("its answer ends with a tool call that it wrote as text, and that did not run");
+    }
     const reportWasCalled = report?.given !== undefined;
     message = report?.reminder(text);
     run.signal.throwIfAborted();

@@ -1,95 +1,129 @@
 import type { Merge } from "../changes/merge.ts";
-import type { Policy } from "../config/sections.ts";
+import { failuresIn } from "../checks/failures.ts";
+import { type Outcome, whatCannotStart } from "../checks/judge.ts";
+import type { Check } from "../checks/run.ts";
+import { comparisonOf } from "../checks/summary.ts";
 import type { Job } from "../dispatch/life.ts";
-import { describeExit } from "../evidence/facts.ts";
+import { failureOf, listed } from "../evidence/check.ts";
 import { replaceFile } from "../os/files.ts";
-import type { RunRecord } from "../runs/record.ts";
+import type { RunRecord, Verification } from "../runs/record.ts";
+import { Stop } from "../runs/status.ts";
 import { literals } from "../text/figures.ts";
-import { clip, plain } from "../text/plain.ts";
-import { staleOutputs } from "../views/outputs.ts";
-import type { InView, Workbench } from "./workbench.ts";
+import { literal } from "../text/plain.ts";
+import { type Checked, keyOf } from "./checker.ts";
+import type { Workbench } from "./workbench.ts";
 
-const USEFUL_BYTES = 6000;
-const FAILURE = /\b(fail(ed|ure|ing)?|error|panic(ked)?|traceback|assert\w*|not ok)\b|[✖✗×]/i;
+const MAX_TOLD = 20;
+/** Where several checks let the work through, the evidence shows the one that says least for it. */
+const BEST_FIRST: (Outcome | undefined)[] = [
+  undefined,
+  "passed",
+  "flaky",
+  "partly_fixed",
+  "same_failures",
+  "tests_changed",
+];
 
-export interface Check {
-  command: string;
-  cwd: string;
+export interface RunsCheck extends Check {
+  /** It comes from the settings, so it need not be about this task. */
+  isDefault: boolean;
 }
 
 /** The distinct checks of these runs. */
-export function checksOf(records: RunRecord[]): Check[] {
-  const checks = records.flatMap(({ task, cwd }) => (task.verify === undefined ? [] : { command: task.verify, cwd }));
-  return [...new Map(checks.map((check) => [JSON.stringify(check), check])).values()];
+export function checksOf(records: RunRecord[]): RunsCheck[] {
+  const checks = records.flatMap(({ task, defaultCheck, cwd, cause }) => {
+    const command = task.verify ?? defaultCheck;
+    return command === undefined || cause?.code === "verify_cannot_start"
+      ? []
+      : { command, cwd, isDefault: !task.verify };
+  });
+  return [...new Map(checks.map((check) => [keyOf(check), check])).values()];
 }
 
-/** Runs the checks in a fresh view of the repo plus `merge`. Gives what to tell the child if one fails. */
-export async function verify(
-  job: Job,
-  bench: Workbench,
-  { checks, merge, round, signal }: { checks: Check[]; merge: Merge; round: number; signal: AbortSignal },
-): Promise<string | undefined> {
-  const { run, plan, call } = job;
-  const { work, shell, view } = bench.inView as InView;
-  await work.show(merge, { isTracked: false });
-  using _turn = sharesServices(plan.policy.shell, view.sandbox?.namespaces !== undefined)
-    ? await run.mayWait((say) => call.engine.sharedChecks.lock(signal, () => say("waiting for another check")))
-    : undefined;
-  // A server that a check has started must not outlast its turn, whether the check passes or not.
-  await using _processes = { [Symbol.asyncDispose]: () => view.stopProcesses() };
-  for (const { command, cwd } of checks) {
-    run.doing(`verify ${command}`);
-    // Without pipefail, `npm test | tail` would always pass.
-    const result = await shell.run(`set -o pipefail; ${command}`, {
-      signal,
-      cwd,
-      timeoutS: plan.policy.limits.verify_timeout_s,
-    });
-    const { exit, output, obstacles, envAdvice } = result;
-    signal.throwIfAborted();
-    bench.noteObstacles("verify", result);
-    run.record.verify = {
-      command,
-      exit,
-      attempts: round,
-      output: exit === 0 ? undefined : usefulPart(run.conceal(output)),
+interface Round {
+  checks: RunsCheck[];
+  merge: Merge;
+  attempt: number;
+  /** Whether it will do to have fixed some of the tests that were failing. */
+  acceptsPart: boolean;
+  signal: AbortSignal;
+}
+
+/** Judges the repo plus `merge` by each check. Gives what to tell the child if one does not let it through. */
+export async function verify(job: Job, bench: Workbench, round: Round): Promise<string | undefined> {
+  const { run, call } = job;
+  const rank = (verification: Verification | undefined): number =>
+    BEST_FIRST.indexOf(verification?.comparison?.outcome);
+  let worst: Verification | undefined;
+  for (const check of round.checks) {
+    const checked = await bench.checker.run(check, round.merge, round.signal);
+    const { after, judged, stale } = checked;
+    const outcome = judged?.found.outcome ?? (after.exit === 0 ? "passed" : "failed");
+    const isThrough =
+      ["passed", "flaky", "tests_changed"].includes(outcome) ||
+      (outcome === "same_failures" && check.isDefault) ||
+      (outcome === "partly_fixed" && (check.isDefault || round.acceptsPart));
+    const verification: Verification = {
+      command: check.command,
+      exit: after.exit,
+      attempts: round.attempt,
+      output: isThrough ? undefined : failuresIn(run.conceal(after.output)),
+      ...(check.isDefault && { is_default: true }),
+      ...(judged && { comparison: comparisonOf(judged.found, judged.tests, run.conceal) }),
     };
-    if (exit === 0) continue;
-    replaceFile(call.engine.store.fileOf(run.record.id, "verify"), output);
-    const advice = new Set([...obstacles.map((obstacle) => obstacle.advice), envAdvice]);
-    return [
-      `The check failed (${describeExit(exit)}): ${command}`,
-      run.record.verify.output || "(no output)",
-      ...advice,
-    ]
-      .filter(Boolean)
-      .join("\n\n");
+    bench.noteObstacles("verify", after);
+    if (after.exit !== 0 || !isThrough) replaceFile(call.engine.store.fileOf(run.record.id, "verify"), after.output);
+    if (!isThrough) {
+      run.record.verify = verification;
+      refuseUnstartable(job, check, checked);
+      return repairMessage(verification, checked);
+    }
+    if (rank(verification) >= rank(worst)) worst = verification;
+    if (stale.length > 0)
+      run.warn(
+        `verify did not rebuild ${literals(stale, 5)}, and may have used those outputs, which are older than the change`,
+      );
   }
-  const changed = merge.edits.map(({ path }) => path);
-  const stale = await staleOutputs(run.record.repo, view.tree, changed);
-  if (stale.length > 0)
-    run.warn(
-      `verify did not rebuild ${literals(stale, 5)}, and may have used those outputs, which are older than the change`,
-    );
+  run.record.verify = worst;
   return undefined;
 }
 
-/** Whether two checks at once could meet at a port, a database or a folder. */
-function sharesServices({ network, unix_sockets, writable }: Policy["shell"], hasOwnLoopback: boolean): boolean {
-  const isOutside = (path: string): boolean => /^(\/|~|\.\.)/.test(path);
-  return (
-    !hasOwnLoopback || unix_sockets || network.some((host) => /:(?!(80|443)$)/.test(host)) || writable.some(isOutside)
+/** A mistyped command is the parent's to correct. One that the task tells the child to provide is not. */
+function refuseUnstartable({ run, plan }: Job, { isDefault }: RunsCheck, { after, judged }: Checked): void {
+  const missing = (!judged || judged.found.outcome === "cannot_start") && whatCannotStart(after);
+  if (!missing) return;
+  const name = missing.replace(/^\.\//, "");
+  const isAskedFor = plan.task.task.split(/[^\w./:-]+|[.:](?=\s|$)/).some((word) => word.replace(/^\.\//, "") === name);
+  if (isAskedFor && !plan.scope.isEmpty && !/^(tests?|check|build)$/.test(name)) return;
+  const fix = isDefault ? "The user must correct `verify` in the settings, or you can give" : "Give";
+  const next =
+    run.record.files.length > 0
+      ? `${fix} a task the right \`verify\`, with after: ["${run.record.id}"]; it starts from this work.`
+      : `${fix} the task the right \`verify\`.`;
+  throw new Stop(
+    "failed",
+    "verify_cannot_start",
+    `verify cannot start (${literal(missing)}), with or without its work`,
+    next,
   );
 }
 
-/** Test runners print the first failure anywhere, and the summary last. */
-function usefulPart(output: string): string {
-  const text = plain(output).trim();
-  if (Buffer.byteLength(text) <= USEFUL_BYTES) return text;
-  const lines = text.split("\n");
-  const first = lines.findIndex(
-    (line) => FAILURE.test(line) && !/^\s*(ok|pass|[✓✔])|(\.\.\. ok|PASSED.*)$/i.test(line),
-  );
-  const start = Math.max(0, first - 3);
-  return (start > 0 ? "[…]\n" : "") + clip(lines.slice(start).join("\n"), USEFUL_BYTES);
+function repairMessage(verification: Verification, { after }: Checked): string {
+  const { command, output, comparison } = verification;
+  const { broken, still_failing, vanished, outcome, exit_before } = comparison ?? {};
+  const isOnlyOld = outcome === "partly_fixed" || outcome === "same_failures";
+  return [
+    `The check failed (${failureOf(verification)}): ${command}`,
+    outcome === "ended_early" &&
+      vanished &&
+      `These ran before your change, and no longer do: ${listed(vanished, MAX_TOLD)}.`,
+    broken && `Failing since your change: ${listed(broken, MAX_TOLD)}.`,
+    still_failing && `Failing before you began, and still: ${listed(still_failing, MAX_TOLD)}.`,
+    !still_failing && !broken && exit_before !== undefined && exit_before !== 0 && "It failed before you began, too.",
+    isOnlyOld && "You have broken nothing. Fix those failures that belong to your task; leave the others, and say so.",
+    output || "(no output)",
+    ...new Set([...after.obstacles.map((obstacle) => obstacle.advice), after.envAdvice]),
+  ]
+    .filter(Boolean)
+    .join("\n\n");
 }

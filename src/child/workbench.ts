@@ -16,11 +16,21 @@ import { DiskCap } from "../views/disk-cap.ts";
 import { Layout } from "../views/layout.ts";
 import { type CommandOptions, type CommandResult, Shell } from "../views/shell.ts";
 import { View } from "../views/view.ts";
+import { Checker } from "./checker.ts";
 import { GatedFiles } from "./files.ts";
 import { chooseFoundations } from "./foundations.ts";
+import { checksOf } from "./verify.ts";
 import { RunWork } from "./work.ts";
 
 const MAX_COMMAND_LENGTH = 2000;
+
+/**
+ * `npm test | tail` must not pass for a success. `pipefail` would also change what `&&` does in the command, and would
+ * fail a program that `head` has only cut short (141).
+ */
+const PIPELINE_OUTCOME = `trap '_codes=($? "\${PIPESTATUS[@]}"); [ $_codes = 0 ] && for _code in "\${_codes[@]:1:\${#_codes[@]}-2}"; do [ $_code = 0 -o $_code = 141 ] || exit $_code; done; exit $_codes' EXIT; `;
+const withPipelineOutcome = (command: string): string =>
+  /[^|]\|[^|]/.test(command) ? PIPELINE_OUTCOME + command : command;
 
 /** What a run with a view has. */
 export interface InView {
@@ -34,6 +44,7 @@ export interface InView {
 export class Workbench {
   readonly gate: PathGate;
   readonly files: GatedFiles;
+  readonly checker: Checker;
   inView: InView | undefined;
   /** Where the work that it resumes conflicts with the repo. */
   conflicts: Conflict[] = [];
@@ -51,6 +62,7 @@ export class Workbench {
     const { plan, call, options } = job;
     const { places } = call.options.project;
     this.#job = job;
+    this.checker = new Checker(job, this);
     this.gate = new PathGate({ places, scope: plan.scope, readPaths: plan.readPaths, fs: plan.policy.fs });
     this.gate.protectedPlaces.push(...trustedScripts(plan.policy, places.repo));
     this.files = new GatedFiles({
@@ -66,8 +78,8 @@ export class Workbench {
     const { run, plan, call, options } = this.#job;
     const { places, settings } = call.options.project;
     const foundations = await chooseFoundations(this.#job);
-    const checks = [plan.task.verify, ...(plan.scope.isEmpty ? [] : foundations.map(({ task }) => task.verify))];
-    const runsCommands = plan.tools.includes("bash") || checks.some(Boolean);
+    const checks = checksOf([...(plan.scope.isEmpty ? [] : foundations), run.record]);
+    const runsCommands = plan.tools.includes("bash") || checks.length > 0;
     if (plan.scope.isEmpty && !runsCommands && foundations.length === 0) return;
     if (foundations.length > 0) run.record.basedOn = foundations.map(({ id }) => id);
     run.requireStored();
@@ -121,13 +133,13 @@ export class Workbench {
       // If pi dies now, the record names the command.
       run.save();
       this.editedSinceCommand.clear();
-      const result = await shell.run(command, options);
+      const result = await shell.run(withPipelineOutcome(command), options);
       await this.#diskCap?.check();
       return result;
     });
     entry.exit = result.exit;
     this.noteObstacles("bash", result);
-    return { ...result, notices };
+    return { ...result, notices: [...notices, ...this.checker.takeNews()] };
   }
 
   noteObstacles(tool: string, { obstacles, envAdvice }: CommandResult): void {
@@ -165,6 +177,7 @@ export class Workbench {
 
   async [Symbol.asyncDispose](): Promise<void> {
     const { run } = this.#job;
+    await this.checker[Symbol.asyncDispose]();
     await this.#ready.catch(() => {});
     this.#diskCap?.[Symbol.dispose]();
     await this.inView?.view[Symbol.asyncDispose]().catch((error) => run.note(`its view remains: ${messageOf(error)}`));

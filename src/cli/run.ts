@@ -24,7 +24,10 @@ export function addRunCommand(program: Command): void {
     .option("--flavour <name>", "use a flavour's agents and policies")
     .option("--user <name>", "whose memory it uses; the OS user by default")
     .option("--worktree", "hold its work until you land it")
-    .addHelpText("after", "\nExit codes: 0 done; 1 any other ending, or no_ship; 2 blocked or bad usage; 130 stopped.")
+    .addHelpText(
+      "after",
+      "\nExit codes: 0 done; 1 any other ending, no_ship, not_done, fail, tests_changed, or its own check failing; 2 blocked or bad usage; 130 stopped.",
+    )
     .action(async (agent: string, words: string[], flags: RunFlags) => {
       const [{ attend }, { schedule }] = await Promise.all([
         import("./actions/attend.ts"),

@@ -1,5 +1,5 @@
 import { cpSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
-import { basename, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { trustRequests } from "../cards/consent.ts";
 import type { Edit } from "../cards/manage.ts";
 import { entryAt, isWithin } from "../os/paths.ts";
@@ -8,6 +8,7 @@ import { locate, projectFolder } from "./places.ts";
 import { Problem } from "./problem.ts";
 import { loadProject } from "./project.ts";
 import { settingsPath } from "./settings.ts";
+import { usualCheck } from "./usual-check.ts";
 
 const STARTER = `# Settings for pi-delegate in this project. Every key is optional.
 #
@@ -28,8 +29,11 @@ export function initProject(from: string, flavourName: string | undefined): Edit
     const file = settingsPath(projectDir);
     if (entryAt(file)) return { message: `${file} exists already.`, files: [] };
     mkdirSync(projectDir, { recursive: true });
-    writeFileSync(file, STARTER, { flag: "wx" });
-    return { message: "Created the project's settings.", files: [file] };
+    const check = usualCheck({ cwd: dirname(projectDir), repo: places.repo });
+    const proposal = `# The check for any writer whose task gives none:\n${check ? "" : "# "}verify: ${check ?? "npm test"}\n`;
+    writeFileSync(file, `${STARTER}\n${proposal}`, { flag: "wx" });
+    const advice = check ? ` Writers will be checked with \`${check}\`; change \`verify\` there if that is wrong.` : "";
+    return { message: `Created the project's settings.${advice}`, files: [file] };
   }
 
   const flavour = findFlavour(places, flavourName);

@@ -28,6 +28,9 @@ export const settingsSchema = section({
   view: z
     .enum(["auto", "overlay", "copy"])
     .describe("How a run's view is made; `auto` takes the overlay where it works."),
+  verify: z
+    .string()
+    .describe('The check for any writer whose task gives none. `""` in a project turns the user\'s off.'),
   providers: z
     .record(z.string(), section({ concurrency: z.int().min(1).describe("Requests at once to this provider.") }))
     .describe("Limits for each provider."),

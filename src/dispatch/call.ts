@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import type { Card } from "../cards/schema.ts";
+import { BeforeRuns } from "../checks/before.ts";
 import type { Feature } from "../child/kit.ts";
 import type { Workbench } from "../child/workbench.ts";
 import { Problem } from "../config/problem.ts";
@@ -75,6 +76,7 @@ export class Call {
   readonly meters: Meter[];
   readonly runs: Run[] = [];
   readonly halves: Halves<Candidate> = new Halves(landTogether);
+  readonly beforeRuns: BeforeRuns;
   readonly #live = new Set<Run>();
 
   constructor(options: CallOptions) {
@@ -83,6 +85,7 @@ export class Call {
     this.options = options;
     this.engine = Engine.at(places.stateDir);
     this.engine.slots.concurrency = settings.concurrency;
+    this.beforeRuns = new BeforeRuns(places.repo);
     this.catalog = catalogOf(host.models, project);
     this.meters = [new Meter("budget.call", settings.budget.call)];
     if (!session) return;

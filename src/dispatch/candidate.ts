@@ -2,10 +2,10 @@ import { isDeepStrictEqual } from "node:util";
 import { ChangedMeanwhile } from "../changes/apply.ts";
 import { type Conflict, type Merge, mergeAll, type Work } from "../changes/merge.ts";
 import { fireEndHooks } from "../child/hooks.ts";
-import { type Check, checksOf, verify } from "../child/verify.ts";
+import { checksOf, type RunsCheck, verify } from "../child/verify.ts";
 import type { InView, Workbench } from "../child/workbench.ts";
 import type { Policy } from "../config/sections.ts";
-import { isHeldBack, type RunRecord } from "../runs/record.ts";
+import { isHeldBack, type RunRecord, verdictOf } from "../runs/record.ts";
 import type { Job } from "./life.ts";
 
 /** How often the user's saves, and how often anything at all, may get in between a check and its landing. */
@@ -25,8 +25,10 @@ export type Setback =
 /** A run whose child has answered, with all that its work must pass. */
 export class Candidate {
   readonly job: Job;
-  /** How often the child has answered. */
-  round = 0;
+  /** One more than the times that a check has sent it back. */
+  attempt = 1;
+  /** Whether it will do to have fixed some of the tests that were failing. */
+  acceptsPart = false;
   hasHadEndHooks = false;
   /** What the parent has said that the child has not heard. */
   readonly messages: string[] = [];
@@ -61,9 +63,18 @@ export class Candidate {
 
   /** Has the checks, and then the `end` hooks, each judge a fresh view of the repo plus `merge`. */
   async judge(merge: Merge, signal: AbortSignal): Promise<Setback | undefined> {
+    // What an earlier judgement held back, this one may let through.
+    this.job.run.record.verify = undefined;
     const [checks, hooks] = [this.#checks(), this.#hooks()];
     const failure =
-      checks.length > 0 && (await verify(this.job, this.#bench, { checks, merge, round: this.round, signal }));
+      checks.length > 0 &&
+      (await verify(this.job, this.#bench, {
+        checks,
+        merge,
+        attempt: this.attempt,
+        acceptsPart: this.acceptsPart,
+        signal,
+      }));
     this.hasHadEndHooks = false;
     if (failure) return { kind: "check", message: failure };
     if (hooks.end.length === 0) return undefined;
@@ -83,8 +94,9 @@ export class Candidate {
     return [...(this.lands() ? this.#inView.work.foundations() : []), this.job.run.record];
   }
 
-  #checks(): Check[] {
-    return checksOf(this.#answersFor());
+  #checks(): RunsCheck[] {
+    // Work that is given up will not land, however its check goes.
+    return verdictOf(this.job.run.record) === "not_done" ? [] : checksOf(this.#answersFor());
   }
 
   #hooks(): Policy["hooks"] {
@@ -148,13 +160,15 @@ export async function landTogether(candidates: Candidate[]): Promise<boolean> {
   const runs = candidates.map(({ job }) => job.run);
   const alone = runs.map(({ record }) => record.verify);
   const setback = await checkAndLand(candidates).catch(() => "stopped");
-  const hasLanded = !setback && runs.every(({ record }) => record.landing !== "unlanded");
   for (const [index, run] of runs.entries()) {
     const others = runs.flatMap((other) => (other === run ? [] : other.record.id));
-    if (hasLanded) run.note(`its check failed alone and passed with ${others.join(", ")}, so they landed together`);
-    else run.record.verify = alone[index];
+    const fate = runs.some(({ record }) => record.landing === "unlanded")
+      ? "land them together or not at all"
+      : "they landed together";
+    if (setback) run.record.verify = alone[index];
+    else run.note(`its check failed alone and passed with ${others.join(", ")}, so ${fate}`);
   }
-  return hasLanded;
+  return !setback;
 }
 
 function noteLanding({ run, call }: Job, landed: string[]): void {

@@ -4,7 +4,7 @@ import { Workbench } from "../child/workbench.ts";
 import { examine } from "../evidence/examine.ts";
 import { abortable } from "../os/waiting.ts";
 import { markOf } from "../runs/pending.ts";
-import { type RunRecord, saidNoShip } from "../runs/record.ts";
+import { objectionOf, type RunRecord } from "../runs/record.ts";
 import { blocked, Stop } from "../runs/status.ts";
 import { duration } from "../text/figures.ts";
 import { literal } from "../text/plain.ts";
@@ -113,11 +113,12 @@ async function awaitPredecessors(run: Run, { after = [] }: StartOptions): Promis
   if (after.length === 0) return [];
   run.doing("waiting for earlier tasks");
   const earlier = await abortable(Promise.all(after), run.signal);
-  const failed = earlier.find((record) => record.status !== "done" || saidNoShip(record));
+  const failed = earlier.find((record) => record.status !== "done" || objectionOf(record));
   if (!failed) return earlier;
   const name = `${literal(failed.task.id ?? failed.agent)} (${failed.id})`;
   const next = "Deal with that, then delegate this task again.";
-  if (failed.status === "done") throw new Stop("skipped", "no_ship", `${name} said no_ship`, next);
+  const objection = failed.status === "done" && objectionOf(failed);
+  if (objection) throw new Stop("skipped", objection, `${name} said ${objection}`, next);
   throw new Stop("skipped", "predecessor_not_done", `it comes after ${name}, which ended as ${failed.status}`, next);
 }
 

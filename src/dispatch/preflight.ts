@@ -118,10 +118,12 @@ export async function withSandbox(plan: Plan, run: Run, call: Call): Promise<Pla
   run.record.model = modelKey(plan.chain[0]);
   if (!scope.isEmpty) run.record.scope = scope.describe(relative(places.repo, places.cwd));
 
-  const needed = policy.shell.sandbox && (plan.tools.includes("bash") || task.verify !== undefined);
+  const byDefault = task.verify || scope.isEmpty || run.record.topLevel ? undefined : defaultCheck(policy, call);
+  const needed = policy.shell.sandbox && (plan.tools.includes("bash") || (task.verify ?? byDefault) !== undefined);
   const trouble = needed ? await sandboxTrouble(places) : undefined;
   const remedy = `The user can fix that (${trouble?.remedy}), or opt out with \`shell: { sandbox: off }\``;
-  if (trouble && task.verify)
+  if (byDefault) run.record.defaultCheck = byDefault;
+  if (trouble && (task.verify ?? byDefault))
     throw blocked("sandbox_unavailable", `\`verify\` cannot run: ${trouble.cause}`, `${remedy}.`);
   if (trouble) run.note(`it had no bash: ${trouble.cause}. ${remedy}`);
   const tools = plan.tools.filter((tool) => !trouble || tool !== "bash");
@@ -138,6 +140,14 @@ export async function withSandbox(plan: Plan, run: Run, call: Call): Promise<Pla
   };
   run.record.grants = grants;
   return { ...plan, tools };
+}
+
+/** A project's command needs trust where it would run outside the sandbox. */
+function defaultCheck({ shell }: Policy, { options: { host, project } }: Call): string | undefined {
+  const files = project.settings.files.filter(({ origin }) => shell.sandbox || project.trust.covers(origin));
+  return (
+    (host.tools.includes("bash") && files.findLast(({ verify }) => verify !== undefined)?.verify?.trim()) || undefined
+  );
 }
 
 function cardFor(name: string | undefined, project: Project): Card {

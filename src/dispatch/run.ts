@@ -25,6 +25,8 @@ export class Run {
   activity = "";
   /** Most tool calls are over too soon to be seen, so the last one stays on show while it thinks. */
   lastCall = "";
+  /** Its report does not count. */
+  hasUsedTool = false;
   /** Set while it waits in `ask_parent`. */
   question: Question | undefined;
   /** Takes out what its guardrails redact, from whatever is recorded of it or shown to it on our part. */

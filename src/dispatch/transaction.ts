@@ -1,17 +1,17 @@
 import type { Conflict } from "../changes/merge.ts";
 import { conflictMessage } from "../child/brief.ts";
 import type { Workbench } from "../child/workbench.ts";
-import { describeExit } from "../evidence/facts.ts";
-import type { RunRecord } from "../runs/record.ts";
+import { failureOf } from "../evidence/check.ts";
+import { type RunRecord, type Verification, verdictOf } from "../runs/record.ts";
 import { RESUME, Stop } from "../runs/status.ts";
 import { count, literals, some } from "../text/figures.ts";
 import { literal } from "../text/plain.ts";
 import { Candidate, checkAndLand, type Setback } from "./candidate.ts";
 import type { Job } from "./life.ts";
 
-const FRESH_VIEW =
-  "You now have the repo as it is, plus those of your changes that would land. All else, such as builds, temp files and background processes, is gone.";
-const FIX = "Fix the cause, without weakening the check, and answer again. If you cannot, say why.";
+const ALL_ELSE = "All else, such as builds, temp files and background processes, is gone.";
+const FIX =
+  "Fix the cause, without weakening the check, and answer again. If you cannot, stop and say why (as not_done or partial, if your report has a verdict): that is an accepted answer.";
 
 /** Takes a child's answered work through its checks and into the repo, or back to the child. */
 export class Transaction implements Disposable {
@@ -33,7 +33,10 @@ export class Transaction implements Disposable {
     if (candidate.isSteered()) return candidate.messages.splice(0).join("\n\n");
     await bench.collect();
     if (!bench.inView) return undefined;
-    candidate.round++;
+    run.record.verify = undefined;
+    // One that admits to being partly done is not pressed for more.
+    const rounds = verdictOf(run.record) === "partial" ? 0 : plan.policy.limits.verify_rounds;
+    candidate.acceptsPart ||= this.#repairs >= rounds;
     const setback = await this.#aloneThenTogether();
     if (!setback) {
       this.#noteLooseEnds();
@@ -41,7 +44,8 @@ export class Transaction implements Disposable {
     }
     const isRepairable =
       setback.kind === "check" || (setback.kind === "conflict" && setback.conflicts.every(this.#isOwn));
-    if (isRepairable && this.#repairs < plan.policy.limits.verify_rounds) this.#repairs++;
+    if (isRepairable && this.#repairs < (setback.kind === "check" ? rounds : plan.policy.limits.verify_rounds))
+      this.#repairs++;
     // The parent was promised that the child would hear it, also when no repair round is left.
     else if (setback.kind !== "steered" && !candidate.isSteered()) throw this.#rejection(setback);
     await run.mayWait(async (say) => {
@@ -51,14 +55,20 @@ export class Transaction implements Disposable {
     });
 
     candidate.hasHadEndHooks = false;
-    // A pass says nothing of what the child does next.
-    if (run.record.verify?.exit === 0) run.record.verify = undefined;
+    this.#noteSetback(setback);
     const conflicts = conflictMessage(await bench.reopen(), bench);
     const landed = this.#landedMeanwhile();
+    const isOld = breaksNothing(run.record);
+    const kept =
+      literals(
+        run.record.files.map(({ path }) => path),
+        10,
+      ) || "none";
+    const fresh = `You now have the repo as it is, plus those of your changes that would land (${kept}). ${ALL_ELSE}`;
     const parts =
       setback.kind === "check"
-        ? [setback.message, landed && `While you worked, ${landed}.`, conflicts, FRESH_VIEW, FIX]
-        : [conflicts, FRESH_VIEW];
+        ? [setback.message, landed && !isOld && `While you worked, ${landed}.`, conflicts, fresh, FIX]
+        : [conflicts, fresh];
     if (setback.kind === "hook") parts.unshift(`Your work was refused: ${setback.message}`);
     if (setback.kind === "conflict") parts.push("Then answer again.");
     return [run.conceal(parts.filter(Boolean).join("\n\n")), ...candidate.messages.splice(0)].join("\n\n");
@@ -88,6 +98,19 @@ export class Transaction implements Disposable {
     return call.engine.landingsOf(run.record.repo).version() === setback.version ? setback : checkAndLand([candidate]);
   }
 
+  #noteSetback(setback: Setback): void {
+    const [{ run }, { candidate }] = [this.#job, this];
+    if (setback.kind === "conflict") {
+      const paths = setback.conflicts.map(({ change }) => change.path);
+      run.note(`it was sent back to resolve a conflict in ${literals(paths, 5)}`);
+    }
+    // A pass says nothing of what the child does next.
+    if (setback.kind !== "check") run.record.verify = undefined;
+    else candidate.attempt++;
+    // It gets one round for the tests that were failing already.
+    candidate.acceptsPart ||= run.record.verify?.comparison?.outcome === "partly_fixed";
+  }
+
   /** What its siblings have added to the repo that its check ran on. */
   #landedMeanwhile(): string {
     const { run, call } = this.#job;
@@ -115,9 +138,13 @@ export class Transaction implements Disposable {
     if (setback.kind === "hook") return hookRejection(setback.message);
     const rounds = count(this.#repairs, "repair round");
     if (setback.kind === "check") {
+      const { run } = this.#job;
+      const verification = run.record.verify as Verification;
+      const { exit_before = 0, broken } = verification.comparison ?? {};
       const landed = this.#landedMeanwhile();
-      if (landed) this.#job.run.warn(`the failure may not be this child's: beside it, ${landed}`);
-      const message = `verify failed (${describeExit(this.#job.run.record.verify?.exit)}) after ${rounds}`;
+      if (landed && (broken || exit_before === 0))
+        run.warn(`the failure may come of its work with another's: beside it, ${landed}`);
+      const message = `verify failed (${failureOf(verification)}) after ${rounds}${exit_before === 0 ? "" : "; it failed before its work too"}`;
       return new Stop("rejected", "verify_failed", message, `${RESUME}.`);
     }
     if (setback.kind === "busy")
@@ -139,6 +166,10 @@ export class Transaction implements Disposable {
   }
 
   readonly #isOwn = ({ run }: Conflict): boolean => run === this.#job.run.record.id;
+}
+
+function breaksNothing({ verify }: RunRecord): boolean {
+  return verify?.comparison?.outcome === "same_failures" || verify?.comparison?.outcome === "partly_fixed";
 }
 
 export function mayBeHalf({ plan, options }: Pick<Job, "plan" | "options">): boolean {

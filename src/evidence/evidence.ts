@@ -1,6 +1,6 @@
 import { stringify } from "yaml";
 import { replaceFile, textIfPresent } from "../os/files.ts";
-import { elapsed, type LandingState, type RunRecord, saidNoShip } from "../runs/record.ts";
+import { elapsed, type LandingState, type RunRecord, saidNoShip, verdictOf } from "../runs/record.ts";
 import { RESUME } from "../runs/status.ts";
 import type { Store } from "../runs/store.ts";
 import { spendOf } from "../runs/usage.ts";
@@ -37,8 +37,14 @@ export interface Evidence extends Pick<RunRecord, Observed | Doubts> {
   based_on?: string[] | undefined;
   /** As `landing`, for a task with `worktree`. */
   worktree?: LandingState | undefined;
-  /** Whether `verify` ran and passed. */
+  /** Whether `verify` passed on a change, with the tests as they were and none of them missing. */
   verified: boolean;
+  /** A writer that changed nothing. */
+  unchanged: boolean;
+  /** Its report's, if that says that things fall short. */
+  verdict?: ReturnType<typeof verdictOf>;
+  /** For a writer with no check: the command that would have served. */
+  usual_check?: string | undefined;
   no_ship: boolean;
   files_changed: number;
   commands_run: number;
@@ -92,6 +98,9 @@ export function evidenceOf(records: RunRecord[], store: Store): Evidence[] {
 export function factsOf(record: RunRecord, store: Store): Observations {
   const { id, agent, status, cause, model, fallbacks, scope, lines, landing, undone, verify, warnings, notes, turns } =
     record;
+  // Work that it started from, or landed before it was resumed, is what its check was about.
+  const hasWork = record.files.length + (record.basedOn?.length ?? 0) + (record.carriesOn?.length ?? 0) > 0;
+  const unchanged = status === "done" && scope !== undefined && !record.topLevel && !hasWork;
   const { tokens, cost } = spendOf(Object.values(record.usage));
   return {
     id,
@@ -115,7 +124,11 @@ export function factsOf(record: RunRecord, store: Store): Observations {
     workflow: record.workflow,
     task_id: record.task.id,
     resumed_from: record.resumedFrom,
-    verified: status === "done" && verify?.exit === 0,
+    verified:
+      status === "done" && verify?.exit === 0 && (verify.comparison?.outcome ?? "passed") === "passed" && !unchanged,
+    unchanged,
+    verdict: verdictOf(record),
+    usual_check: record.usualCheck,
     no_ship: saidNoShip(record),
     fallbacks: fallbacks.slice(0, MAX_ITEMS),
     files: record.files.slice(0, MAX_ITEMS),

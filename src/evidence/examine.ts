@@ -1,38 +1,44 @@
-import { basename, join } from "node:path";
+import { type Change, withoutFolders } from "../changes/journal.ts";
+import { removedLines } from "../changes/lines.ts";
+import { isTestFile } from "../checks/test-files.ts";
+import { checksOf } from "../child/verify.ts";
 import type { Workbench } from "../child/workbench.ts";
+import { usualCheck } from "../config/usual-check.ts";
 import type { Job } from "../dispatch/life.ts";
 import { dropSpareObjects } from "../runs/work.ts";
 import { literals, some } from "../text/figures.ts";
 import { literal, messageOf } from "../text/plain.ts";
+import { describeExit, listed } from "./check.ts";
 import { missingCitations } from "./citations.ts";
 import { wordsOf } from "./evidence.ts";
-import { describeExit } from "./facts.ts";
-
-const TEST_FILE =
-  /(^|\/)(tests?|specs?|__tests__|__snapshots__|testdata|e2e)\/|(^|[/._-])(tests?|specs?|conftest)[._-][^/]*$|[a-z](Tests?|Spec)\.\w+$/;
-/** What a command line runs, as against what it passes to a program. */
-const SCRIPT = /(?<=^|[;&|(] ?|\b(?:ba)?sh )["']?([^\s;&|"'()]+)/g;
-/** Files that say what a test command does, by the word that starts the command. */
-const RUNNER_FILES: [RegExp, RegExp][] = [
-  [/\b(npm|npx|pnpm|yarn|bun|vitest|jest)\b/, /^(package\.json|(vite|vitest|jest)\.config\.\w+)$/],
-  [/\b(make|cmake|ctest)\b/, /^(Makefile|CMakeLists\.txt)$/],
-  [/\b(pytest|tox)\b/, /^(pytest\.ini|pyproject\.toml|tox\.ini|setup\.cfg)$/],
-  [/\btsc\b/, /^tsconfig.*\.json$/],
-];
+import { misquotedPlaces } from "./quotes.ts";
 
 const names = (paths: string[]): string => literals(paths, 10);
 
 /** Looks at what a child left behind, however it ended, and writes down each reason for doubt. */
 export async function examine(job: Job, bench: Workbench): Promise<void> {
-  const { run, call } = job;
+  const { run, call, plan } = job;
   const { store } = call.engine;
   try {
     if (bench.inView) await dropSpareObjects(run.record.id, store);
     if (job.options.resume) carryOn(job, job.options.resume.id);
-    const doubts = [...aboutFiles(job, bench), ...(run.record.verify ? [] : aboutCommands(job, bench))];
-    for (const doubt of doubts) run.warn(doubt);
+    const { record } = run;
+    if (!record.verify?.comparison) for (const doubt of aboutTests(bench)) run.warn(doubt);
+    if (!record.verify) for (const doubt of aboutCommands(job, bench)) run.warn(doubt);
+    const flaky =
+      record.verify?.comparison?.outcome === "flaky" && (record.verify.comparison.flaky ?? { names: [], count: 0 });
+    if (flaky)
+      run.warn(
+        `verify failed and then passed, so it is flaky or the change has a race${flaky.count > 0 ? `: ${listed(flaky)}` : ""}`,
+      );
+    if (answeredUnseen(job)) run.warn("it called no tool, so it has not looked at the repo");
+    if (!plan.policy.shell.sandbox && record.commands.length > 0)
+      run.note("bash ran with the sandbox off; what it changed outside its copy of the repo is not seen");
+    if (record.files.length > 0 && checksOf([record]).length === 0) record.usualCheck = usualCheck(record);
     const missing = await missingCitations(wordsOf(run.record), bench, run.record);
     if (missing.length > 0) run.warn(`it cites places that do not exist: ${names(missing)}`);
+    const misquoted = await misquotedPlaces(wordsOf(record), bench, record);
+    if (misquoted.length > 0) run.warn(`it quotes code that is not at ${names(misquoted)}`);
   } catch (error) {
     run.warn(`this evidence is incomplete: ${messageOf(error)}`);
   }
@@ -48,32 +54,25 @@ function carryOn({ run, call }: Job, id: string): void {
   for (const { id: earlier, files, warnings } of standing) {
     run.note(`run ${earlier}, which it continues, had changed: ${names(files.map(({ path }) => path))}`);
     for (const warning of warnings)
-      if (/^it (changed|deleted|replaced) /.test(warning)) run.warn(`in run ${earlier}, ${warning}`);
+      if (/^it (changed|deleted) /.test(warning)) run.warn(`in run ${earlier}, ${warning}`);
   }
 }
 
-function* aboutFiles({ run, plan }: Job, { gate }: Workbench): Generator<string> {
-  const { files } = run.record;
-  const existing = files
-    .filter(({ kind }) => kind !== "added")
-    .map(({ path, from, kind }) => ({ path: from ?? path, kind }));
-  const tests = Object.groupBy(
-    existing.filter(({ path }) => TEST_FILE.test(path)),
-    ({ kind }) => (kind === "deleted" ? "deleted" : "changed"),
-  );
-  for (const [how, changes] of Object.entries(tests))
-    yield `it ${how} test files: ${names(changes.map(({ path }) => path))}`;
+/** Where no check has compared the tests before and after. */
+function* aboutTests({ inView }: Workbench): Generator<string> {
+  const { changes = [], objects } = inView?.work ?? {};
+  const text = (state: Change["after"]): string => objects?.contentOf(state)?.toString() ?? "";
+  const tests = withoutFolders(changes).filter(({ path, before }) => before && isTestFile(path));
+  const cut = tests.filter(({ before, after }) => !after || removedLines(text(before), text(after)).length > 0);
+  for (const [how, group] of Map.groupBy(cut, ({ after }) => (after ? "changed" : "deleted")))
+    yield `it ${how} test files: ${names(group.map(({ path }) => path))}`;
+}
 
-  const command = plan.task.verify ?? "";
-  const scripts = new Set([...command.matchAll(SCRIPT)].map(([, path = ""]) => join(gate.cwd, path)));
-  const definesCheck = (path: string): boolean =>
-    scripts.has(join(gate.root, path)) ||
-    RUNNER_FILES.some(([runner, file]) => runner.test(command) && file.test(basename(path)));
-  const check = files.map(({ path }) => path).filter(definesCheck);
-  if (check.length > 0) yield `it changed what verify runs: ${names(check)}`;
-
-  if (!plan.policy.shell.sandbox && run.record.commands.length > 0)
-    run.note("bash ran with the sandbox off; what it changed outside its copy of the repo is not seen");
+/** One that was given other runs' results or a conversation, or that only chats, may have had all that it needed. */
+function answeredUnseen({ run, plan, earlier, options }: Job): boolean {
+  const wasTold = earlier.length > 0 || plan.history || options.resume || options.transcript || options.topLevel;
+  const onlyReads = plan.tools.includes("read") && plan.scope.isEmpty && !plan.tools.includes("bash");
+  return onlyReads && !wasTold && !run.record.partOf && !run.hasUsedTool && wordsOf(run.record) !== "";
 }
 
 function* aboutCommands({ run, plan }: Job, bench: Workbench): Generator<string> {

@@ -1,9 +1,9 @@
 import type { FileChange } from "../changes/summary.ts";
-import type { Exit } from "../os/process.ts";
 import { isLive } from "../runs/status.ts";
 import { compact, count, dollars, duration } from "../text/figures.ts";
 import { literal, oneLine } from "../text/plain.ts";
 import { DROP_REASONS } from "../views/rules.ts";
+import { checkLine, describeExit, hasPassed, testsChangedLine } from "./check.ts";
 import type { Observations } from "./evidence.ts";
 
 const MAX_FILES = 30;
@@ -23,23 +23,35 @@ export interface Fact {
   tone: Tone;
 }
 
-export function describeExit(exit: Exit | undefined): string {
-  return typeof exit === "number" ? `exit ${exit}` : exit === "timeout" ? "timed out" : "cut short";
-}
-
 /** The words that follow the run's id in its status line. */
 export function flagsOf(run: Observations): { text: string; tone: Tone }[] {
   const flags: { text: string; tone: Tone }[] = [];
   if (run.no_ship) flags.push({ text: "no_ship", tone: "bad" });
-  if (run.verified) flags.push({ text: "verified", tone: "good" });
-  else if (run.scope && !run.verify && run.turns > 0 && !isLive(run.status))
-    flags.push({ text: "unverified", tone: "doubt" });
+  if (run.verdict) flags.push({ text: run.verdict, tone: run.verdict === "partial" ? "doubt" : "bad" });
+  const word = checkWord(run);
+  if (word) flags.push({ text: word, tone: word === "verified" ? "good" : "doubt" });
+  if (run.unchanged) flags.push({ text: "unchanged", tone: "doubt" });
   // A run that is done lands by itself, and that goes without saying.
   const isUsual = !run.worktree && (run.undone || (run.landing === "landed" && run.status === "done"));
   if (run.landing && !isUsual && !isLive(run.status))
     flags.push({ text: run.landing, tone: run.landing === "unlanded" ? "doubt" : "plain" });
   if (run.undone) flags.push({ text: "undone", tone: "plain" });
   return flags;
+}
+
+function checkWord({ verified, verify, status, scope, turns }: Observations): string | undefined {
+  const outcome = status === "done" ? verify?.comparison?.outcome : undefined;
+  if (verified) return "verified";
+  if (outcome === "tests_changed") return outcome;
+  if (outcome === "partly_fixed" || outcome === "same_failures") return "already_failing";
+  return outcome === "flaky" || (scope && !verify && turns > 0 && !isLive(status)) ? "unverified" : undefined;
+}
+
+/** Whether a run that is `done` gives cause for concern. */
+export function toneOf(run: Pick<Observations, "status" | "no_ship" | "verdict" | "verify">): Tone {
+  if (run.status !== "done") return "plain";
+  if (run.no_ship || (run.verdict && run.verdict !== "partial")) return "bad";
+  return run.verdict || (run.verify?.comparison?.outcome ?? "passed") !== "passed" ? "doubt" : "good";
 }
 
 export function spending({
@@ -87,15 +99,19 @@ export function factsIn(run: Observations): Fact[] {
   add("denied", run.denied.length > MAX_DENIALS && `${run.denied.length - MAX_DENIALS} more`, "doubt");
 
   if (run.verify) {
-    const { command, exit, attempts } = run.verify;
-    const outcome = exit === 0 ? "passed" : `failed (${describeExit(exit)})`;
+    const { comparison } = run.verify;
     add(
       "verify",
-      `${literal(command)} ${outcome}${attempts > 1 ? ` on attempt ${attempts}` : ""}`,
-      exit === 0 ? "good" : "bad",
+      checkLine(run.verify),
+      run.verified ? "good" : hasPassed(run.verify) || run.status === "done" ? "doubt" : "bad",
     );
+    add("tests", comparison?.outcome === "tests_changed" && testsChangedLine(comparison), "doubt");
   } else if ((run.scope || run.commands_run > 0) && !isLive(run.status)) {
-    add("verify", "nothing was verified", "doubt");
+    add(
+      "verify",
+      `nothing was verified${run.usual_check ? `; verify: ${JSON.stringify(run.usual_check)} would have served` : ""}`,
+      "doubt",
+    );
   }
   for (const warning of run.warnings) add("warning", warning, "doubt");
   for (const note of run.notes.slice(0, MAX_NOTES)) add("note", note);

@@ -1,4 +1,5 @@
 import type { FileChange } from "../changes/summary.ts";
+import type { Comparison } from "../checks/summary.ts";
 import type { JsonSchema } from "../config/json-schema.ts";
 import type { Policy } from "../config/sections.ts";
 import type { Task } from "../dispatch/task.ts";
@@ -25,10 +26,14 @@ export interface Command {
 export interface Verification {
   command: string;
   exit: Exit;
-  /** Which of the child's answers it checked. */
+  /** One more than the times that it has sent the child back. */
   attempts: number;
   /** The useful part of a failure's output. */
   output?: string | undefined;
+  /** It is the settings' check, as the task gave none. */
+  is_default?: boolean;
+  /** With the check before the change. A reader has none. */
+  comparison?: Comparison;
 }
 
 /** What a run was allowed. A resumed run gets no more. */
@@ -71,6 +76,10 @@ export interface RunRecord {
   /** The runs whose unlanded work it started from, each after those that it builds on. */
   basedOn?: string[];
   view?: ViewKind;
+  /** The settings' check, if that applies to it. */
+  defaultCheck?: string;
+  /** For a writer with no check: the one that its project seems to have. */
+  usualCheck?: string | undefined;
   /** Only in a run of format 1 that has not been closed: its temp folder. */
   scratch?: string | undefined;
   grants?: Grants;
@@ -114,8 +123,27 @@ export interface RunRecord {
 }
 
 /** Whether only someone's `land` may land its work. */
-export function isHeldBack({ task, held }: RunRecord): boolean {
-  return task.worktree === true || held !== undefined;
+export function isHeldBack(record: RunRecord): boolean {
+  const { task, held, verify } = record;
+  return (
+    task.worktree === true ||
+    held !== undefined ||
+    verify?.comparison?.outcome === "tests_changed" ||
+    verdictOf(record) === "not_done"
+  );
+}
+
+const SHORT_VERDICTS = ["partial", "not_done", "fail"] as const;
+
+/** The verdict of its report, if that says that things fall short. */
+export function verdictOf({ report }: RunRecord): (typeof SHORT_VERDICTS)[number] | undefined {
+  return SHORT_VERDICTS.find((verdict) => verdict === (report as { verdict?: unknown } | null | undefined)?.verdict);
+}
+
+/** What it said that stops the tasks which come after it. */
+export function objectionOf(record: RunRecord): "no_ship" | "not_done" | "fail" | undefined {
+  const verdict = verdictOf(record);
+  return saidNoShip(record) ? "no_ship" : verdict === "partial" ? undefined : verdict;
 }
 
 /** In format 1 only a worktree run had a landing state, and any other wrote straight to the repo. */

@@ -41,8 +41,7 @@ export function orBlocked<Value>(code: string, action: () => Value, next = "The 
   return result;
 }
 
-export const stoppedOnRequest = (): Stop =>
-  new Stop("aborted", "aborted", "it was stopped on request", `${RESUME}, or land or undo what it changed.`);
+export const stoppedOnRequest = (): Stop => new Stop("aborted", "aborted", "it was stopped on request", `${RESUME}.`);
 
 export const interrupted = (how: string): Stop =>
-  new Stop("interrupted", "interrupted", `pi ${how} while it ran`, `${RESUME}, or land or undo what it changed.`);
+  new Stop("interrupted", "interrupted", `pi ${how} while it ran`, `${RESUME}.`);

@@ -4,7 +4,7 @@ import type { Run } from "../../dispatch/run.ts";
 import { evidenceOf, withMembers } from "../../evidence/evidence.ts";
 import { formatAll } from "../../evidence/format.ts";
 import { openPi } from "../../pi/standalone.ts";
-import { elapsed, type RunRecord, saidNoShip } from "../../runs/record.ts";
+import { elapsed, objectionOf, type RunRecord } from "../../runs/record.ts";
 import { recover } from "../../runs/recovery.ts";
 import { THINKING } from "../../runs/status.ts";
 import { duration } from "../../text/figures.ts";
@@ -52,7 +52,9 @@ export async function attend(flags: CallFlags, start: (call: Call) => Run[]): Pr
 }
 
 function exitCodeOf(record: RunRecord): number {
-  const { status } = record;
-  if (status === "done") return saidNoShip(record) ? 1 : 0;
+  const { status, verify } = record;
+  const outcome = verify?.comparison?.outcome;
+  const fallsShort = outcome === "tests_changed" || (verify !== undefined && verify.exit !== 0 && !verify.is_default);
+  if (status === "done") return objectionOf(record) || fallsShort ? 1 : 0;
   return status === "blocked" ? 2 : status === "aborted" ? 130 : 1;
 }

@@ -52,6 +52,8 @@ const RUN_FIELDS = {
   cause: { type: "object", properties: { code: string(), message: string(), next: string() } },
   verified: flag(),
   no_ship: flag(),
+  unchanged: flag(),
+  verdict: string("partial, not_done or fail"),
   files: { type: "array", items: { type: "object", properties: { path: string(), kind: string() } } },
   landing: string("landed, unlanded, discarded or superseded, if it changed files"),
   warnings: strings(),
@@ -67,7 +69,7 @@ export const DELEGATE: Declaration = {
   name: "delegate",
   label: "delegate",
   description:
-    "Give tasks to child agents; they run in parallel and see only their task. Results list observed facts, then the child's own claims after >.",
+    "Give tasks to child agents; they run in parallel, each in a private view, and see only their task. Finished work is merged in. Results list observed facts, then the child's own claims after >.",
   parameters: schema({
     type: "object",
     properties: {

@@ -170,7 +170,7 @@ export class RunBrowser implements Component {
     const position = lines.length > this.#height() ? `  ${first + 1}/${lines.length}` : "";
     return [
       painter.fit(
-        `${painter.mark(record.status, true)} ${theme.bold(oneLine(record.agent, 20))}  ${tabs}${theme.fg("dim", position)}`,
+        `${painter.mark(rowOf(record, ""), true)} ${theme.bold(oneLine(record.agent, 20))}  ${tabs}${theme.fg("dim", position)}`,
       ),
       "",
       ...lines.slice(first, first + this.#height()),

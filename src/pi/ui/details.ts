@@ -1,6 +1,7 @@
 import type { Run } from "../../dispatch/run.ts";
 import type { Evidence } from "../../evidence/evidence.ts";
-import { elapsed, type RunRecord } from "../../runs/record.ts";
+import { type Tone, toneOf } from "../../evidence/facts.ts";
+import { elapsed, type RunRecord, saidNoShip, verdictOf } from "../../runs/record.ts";
 import { isLive, type Status, THINKING } from "../../runs/status.ts";
 import { spendOf } from "../../runs/usage.ts";
 
@@ -8,6 +9,7 @@ const MAX_ROWS = 10;
 
 /** One run in one line. */
 export interface Row extends Pick<Evidence, "agent" | "status" | "model" | "tokens" | "cost_usd" | "time_ms"> {
+  tone: Tone;
   activity: string;
 }
 
@@ -32,8 +34,9 @@ export function detailsOf(runs: Evidence[], text: string): Details {
 
 export function rowOf(record: RunRecord, activity: string): Row {
   const { tokens, cost } = spendOf(Object.values(record.usage));
-  const { agent, status, model } = record;
-  return { agent, status, model, activity, tokens, cost_usd: cost, time_ms: elapsed(record) };
+  const { agent, status, model, verify } = record;
+  const tone = toneOf({ status, verify, no_ship: saidNoShip(record), verdict: verdictOf(record) });
+  return { agent, status, tone, model, activity, tokens, cost_usd: cost, time_ms: elapsed(record) };
 }
 
 export function doing({ activity, lastCall }: Run): string {

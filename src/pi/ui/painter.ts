@@ -1,7 +1,8 @@
 import type { Theme, ThemeColor } from "@earendil-works/pi-coding-agent";
 import { readable } from "../../changes/readable.ts";
+import { removedFromTests } from "../../evidence/check.ts";
 import type { Evidence } from "../../evidence/evidence.ts";
-import { factsIn, flagsOf, type Tone } from "../../evidence/facts.ts";
+import { factsIn, flagsOf, type Tone, toneOf } from "../../evidence/facts.ts";
 import { textIfPresent } from "../../os/files.ts";
 import type { Status } from "../../runs/status.ts";
 import { compact, dollars, duration } from "../../text/figures.ts";
@@ -25,6 +26,10 @@ const MARKS: Record<Status, [glyph: string, color: ThemeColor]> = {
 };
 const TONES: Record<Tone, ThemeColor> = { plain: "toolOutput", good: "success", doubt: "warning", bad: "error" };
 const LABEL_WIDTH = 9;
+
+function markOf(status: Status, tone: Tone): [glyph: string, color: ThemeColor] {
+  return tone === "bad" ? ["✗", "error"] : tone === "doubt" ? ["!", "warning"] : MARKS[status];
+}
 
 /** Turns runs into terminal lines of one width. All text from children passes through `plain` on its way. */
 export class Painter {
@@ -52,8 +57,8 @@ export class Painter {
       .map((line, index) => this.fit((index === 0 ? prefix : laterPrefix) + this.theme.fg(color, line)));
   }
 
-  mark(status: Status, moving = false): string {
-    const [glyph, color] = MARKS[status];
+  mark({ status, tone }: Row, moving = false): string {
+    const [glyph, color] = markOf(status, tone);
     return this.theme.fg(
       color,
       moving && status === "running" ? SPINNER.charAt((Date.now() / 100) % SPINNER.length) : glyph,
@@ -77,7 +82,7 @@ export class Painter {
     const figureWidths = [2, 3, 4].map(widest);
     return rows.map((row, index) => {
       const [agent = "", model = "", ...figures] = cells[index] ?? [];
-      const left = `${this.mark(row.status, moving)} ${theme.bold(this.fit(agent, agentWidth, true))} ${theme.fg("dim", this.fit(model, modelWidth, true))} `;
+      const left = `${this.mark(row, moving)} ${theme.bold(this.fit(agent, agentWidth, true))} ${theme.fg("dim", this.fit(model, modelWidth, true))} `;
       const right = theme.fg(
         "dim",
         figures.map((figure, column) => ` ${figure.padStart(figureWidths[column] ?? 0)}`).join(""),
@@ -108,12 +113,13 @@ export class Painter {
   heading(run: Evidence, withId: boolean): string {
     const { theme } = this;
     const { visibleWidth } = this.#tui;
+    const [glyph, color] = markOf(run.status, toneOf(run));
     const state = [
-      theme.fg(MARKS[run.status][1], run.status),
+      theme.fg(color, run.status),
       ...flagsOf(run).map(({ text, tone }) => theme.fg(TONES[tone], text)),
     ].join(" ");
     const name = this.fit(oneLine(run.agent, 40), Math.max(4, this.width - visibleWidth(state) - 3));
-    const essential = `${this.mark(run.status)} ${theme.bold(name)} ${state}`;
+    const essential = `${theme.fg(color, glyph)} ${theme.bold(name)} ${state}`;
     const figures = run.turns > 0 ? `${duration(run.time_ms)} ${compact(run.tokens)} ${dollars(run.cost_usd)}` : "";
     const right = withId ? run.id : figures;
     const room = this.width - visibleWidth(essential) - right.length - 1;
@@ -128,7 +134,7 @@ export class Painter {
   /** The heading, and the few lines that a reader must not miss. */
   brief(run: Evidence): string[] {
     const facts = factsIn(run).filter(({ label }) =>
-      ["cause", "changed", "dropped", "fallback", "denied", "warning"].includes(label),
+      ["cause", "changed", "dropped", "tests", "fallback", "denied", "warning"].includes(label),
     );
     const lines = facts
       .slice(0, 4)
@@ -149,6 +155,7 @@ export class Painter {
       this.heading(run, true),
       ...factsIn(run).flatMap(({ label, text, tone }) => this.wrap(text, TONES[tone], this.#label(label), indent)),
       ...(run.verify?.output ? this.wrap(run.verify.output, "dim", indent) : []),
+      ...(run.verify ? removedFromTests(run.verify) : []).flatMap((line) => this.wrap(`- ${line}`, "error", indent)),
       ...(run.words ? this.wrap(run.words, "muted", bar) : []),
       ...(run.full_text ? this.wrap(run.full_text, "dim", this.#label("in full"), indent) : []),
     ];

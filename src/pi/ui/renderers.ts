@@ -1,6 +1,7 @@
 import type { KeybindingHints, MessageRenderer, Theme, ToolDefinition } from "@earendil-works/pi-coding-agent";
 import type { Component } from "@earendil-works/pi-tui";
 import type { Evidence } from "../../evidence/evidence.ts";
+import { toneOf } from "../../evidence/facts.ts";
 import { count } from "../../text/figures.ts";
 import { oneLine } from "../../text/plain.ts";
 import type { Tui } from "../modules.ts";
@@ -103,7 +104,7 @@ function paint(
 
 function mostTelling(runs: Evidence[]): Evidence[] {
   const weight = (run: Evidence): number =>
-    Number(run.status !== "done" || run.no_ship) * 2 + Number(run.warnings.length + run.denied.length > 0);
+    Number(toneOf(run) !== "good") * 2 + Number(run.warnings.length + run.denied.length > 0);
   const shown = new Set(runs.toSorted((a, b) => weight(b) - weight(a)).slice(0, MAX_BRIEFS));
   return runs.filter((run) => shown.has(run));
 }

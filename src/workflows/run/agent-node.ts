@@ -4,7 +4,7 @@ import type { Card } from "../../cards/schema.ts";
 import { parseTask, type Task } from "../../dispatch/task.ts";
 import { Screen } from "../../gates/guardrails/screen.ts";
 import { abortable } from "../../os/waiting.ts";
-import { type RunRecord, saidNoShip } from "../../runs/record.ts";
+import { objectionOf, type RunRecord } from "../../runs/record.ts";
 import { Stop } from "../../runs/status.ts";
 import { agentOf, inlineAgent, modelOf } from "../file/cast.ts";
 import type { Seat } from "../file/schema.ts";
@@ -108,7 +108,7 @@ function productOf(records: RunRecord[], last: RunRecord): Product {
   const hasVerdict = typeof (last.report as { no_ship?: unknown } | null | undefined)?.no_ship === "boolean";
   return {
     output: last.report === undefined ? last.answer : last.report,
-    noShip: hasVerdict ? saidNoShip(last) : undefined,
+    noShip: objectionOf(last) ? true : hasVerdict ? false : undefined,
     runs: records.filter((record) => record === last || record.files.length > 0).map(({ id }) => id),
   };
 }

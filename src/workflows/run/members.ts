@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import type { Call, StartOptions } from "../../dispatch/call.ts";
 import type { Run } from "../../dispatch/run.ts";
 import type { Task } from "../../dispatch/task.ts";
-import { isHeldBack, type RunRecord, saidNoShip } from "../../runs/record.ts";
+import { isHeldBack, objectionOf, type RunRecord } from "../../runs/record.ts";
 import { Stop } from "../../runs/status.ts";
 import { addUsage, type Spend, spendOf } from "../../runs/usage.ts";
 import { literals } from "../../text/figures.ts";
@@ -15,7 +15,7 @@ const MAX_NOTES = 10;
 /** Why the parent must see a run, most pressing first. */
 const CONCERNS: ((record: RunRecord) => boolean)[] = [
   ({ status, cause }) => status !== "done" && status !== "interrupted" && cause?.code !== "workflow_stopped",
-  saidNoShip,
+  (record) => objectionOf(record) !== undefined,
   ({ files }) => files.length > 0,
   ({ denied, warnings }) => denied.length + warnings.length > 0,
   ({ scope, commands, fallbacks, outsideCalls }) =>

@@ -1,0 +1,216 @@
+import { basename } from "node:path";
+import type { Edit } from "../changes/apply.ts";
+import { type CheckRun, namesOf } from "./results.ts";
+import type { TestChanges } from "./test-files.ts";
+
+/** In these a test file runs in a process of its own, so a new one cannot disable the others. */
+const ISOLATING = ["node:test", "jest", "vitest", "cargo test"];
+const CANNOT_START =
+  /: (\S+): (?:command )?not found$|^\S*sh: (?:line \d+: )?(\S+): No such file or directory$|Missing script: "?([^"\s]+)|No rule to make target '([^']+)'\. |No module named (\S+)$|no such command: `([^`]+)`|(syntax error|unexpected EOF) /m;
+
+/**
+ * `passed` earns `verified`. `flaky` failed and then passed. `ended_early` exits as if all were well, with tests missing.
+ * `partly_fixed` and `same_failures` break nothing, though the check still fails.
+ */
+export type Outcome =
+  "passed" | "flaky" | "tests_changed" | "partly_fixed" | "same_failures" | "failed" | "ended_early" | "cannot_start";
+
+/** What the runs of a check show about a change. The lists hold tests' names. */
+export interface Judgement<Run extends CheckRun = CheckRun> {
+  outcome: Outcome;
+  /** The run on what would land. */
+  after: Run;
+  before: CheckRun;
+  fixed: string[];
+  /** Failing now, and not before. */
+  broken: string[];
+  stillFailing: string[];
+  /** They ran before, and are now missing or skipped. */
+  vanished: string[];
+  /** They fail with the touched test files put back. Absent if that run did not fail. */
+  failingAsTheyWere?: string[];
+  flaky?: string[];
+  added?: { count: number; onOldCode: "fail" | "pass" | undefined };
+}
+
+export interface Trial<Run extends CheckRun> {
+  command: string;
+  /** The whole change. */
+  edits: Edit[];
+  tests: TestChanges;
+  /** Runs the check on the repo with these edits. */
+  run(edits: Edit[]): Promise<Run>;
+  /** Whether runs may overlap. */
+  isParallel: boolean;
+  /** The run on the untouched repo. With `current`, one that has seen all that has landed since the child began. */
+  before(current: boolean): Promise<CheckRun>;
+}
+
+/** Compares the check before and after a change. Each extra run is made only if it can change the answer. */
+export async function judge<Run extends CheckRun>(trial: Trial<Run>): Promise<Judgement<Run>> {
+  const { tests, edits } = trial;
+  const first = trial.run(edits);
+  const extra = extraRuns(trial);
+  const [after, early] = await Promise.all([first, trial.before(false)]);
+  // Another run may have broken, fixed or renamed a test since.
+  const isPlain = passes(after, early) && vanishedFrom(early, after).length === 0;
+  const before = isPlain ? early : await trial.before(true);
+  let found: Judgement<Run> = compare(before, after);
+
+  const mayBeFlaky =
+    found.outcome === "failed" && after.exit !== "timeout" && (passes(before, before) || found.broken.length > 0);
+  if (mayBeFlaky) {
+    const second = compare(before, await trial.run(edits));
+    if (second.outcome !== "failed") found = { ...second, flaky: found.broken };
+  }
+  if (found.outcome === "failed" || found.outcome === "cannot_start") return found;
+
+  // Tests can live in a source file too, as doctests do, and are then named after it.
+  const isInChangedFile = (name: string): boolean =>
+    edits.some(({ path, after }) => after?.id !== "" && nameShows(name, path));
+  if (found.vanished.length > 0)
+    return {
+      ...found,
+      outcome: tests.touched.length > 0 || found.vanished.every(isInChangedFile) ? "tests_changed" : "ended_early",
+    };
+  const restored = await extra.restored(before);
+  const asTheyWere = restored && compare(before, restored);
+  if (asTheyWere && !holdsUp(asTheyWere, found))
+    return {
+      ...found,
+      outcome: "tests_changed",
+      failingAsTheyWere: [...namesOf(asTheyWere.after, "failed"), ...asTheyWere.vanished],
+    };
+
+  // A failure before may have kept old tests from running.
+  const isWritten = (name: string): boolean =>
+    !name.includes(".rs - ") &&
+    tests.newWords.has(
+      name
+        .replace(/ \(.*\)$|\[.*\]$/, "")
+        .match(/\w+/g)
+        ?.at(-1) ?? "",
+    );
+  const names = [...found.after.tests.keys()].filter(
+    (name) => !before.tests.has(name) && (before.exit === 0 || isWritten(name)),
+  );
+  const count = before.exit === 0 ? Math.max(names.length, found.after.ran - before.ran) : names.length;
+  const isOwn = count > 0 && tests.touched.length + tests.added.length > 0;
+  if (isOwn) found.added = { count, onOldCode: onOldCode(await extra.onOldCode(), before, names) };
+  return found.flaky && found.outcome === "passed" ? { ...found, outcome: "flaky" } : found;
+}
+
+/** Those that will probably be needed start at once, where they may run side by side. */
+function extraRuns({ tests, run, isParallel, command, before }: Trial<CheckRun>): {
+  restored(before: CheckRun): Promise<CheckRun | undefined>;
+  onOldCode(): Promise<CheckRun | undefined>;
+} {
+  const once = <Input, Value>(make: (input: Input) => Promise<Value>): ((input: Input) => Promise<Value>) => {
+    let made: Promise<Value> | undefined;
+    return (input) => (made ??= make(input));
+  };
+  const restored = once(async ({ ran, runners }: CheckRun) => {
+    // The check may be about the new tests alone.
+    const isNeeded = (path: string): boolean => ran === 0 || command.includes(basename(path));
+    const mayInterfere = !runners.every((runner) => ISOLATING.includes(runner)) && !tests.added.every(isNeeded);
+    return tests.touched.length > 0 || mayInterfere ? run(tests.restored(isNeeded)) : undefined;
+  });
+  const onOldCode = once<void, CheckRun | undefined>(async () => tests.testsOnly && run(tests.testsOnly));
+  if (isParallel)
+    for (const early of [before(false).then(restored), tests.added.length > 0 && onOldCode()])
+      void Promise.resolve(early).catch(() => {});
+  return { restored, onOldCode };
+}
+
+function compare<Run extends CheckRun>(before: CheckRun, after: Run): Judgement<Run> {
+  const { still = [], broken = [] } = Object.groupBy(namesOf(after, "failed"), (name) =>
+    before.tests.get(name) === "failed" ? "still" : "broken",
+  );
+  const vanished = vanishedFrom(before, after);
+  const fixed = namesOf(before, "failed").filter(
+    (name) => (after.tests.get(name) ?? (vanished.length > 0 || after.ran === 0 ? "" : "passed")) === "passed",
+  );
+  const lists = { before, after, fixed, broken, stillFailing: still, vanished };
+  if (passes(after, before)) return { ...lists, outcome: "passed" };
+  if (whatCannotStart(after) && whatCannotStart(after) === whatCannotStart(before))
+    return { ...lists, outcome: "cannot_start" };
+  const sameText = (run: CheckRun): string => run.output.replace(/\d+/g, "");
+  // With no names to go by, only the very same output shows that nothing else is broken.
+  const breaksNothing =
+    still.length > 0 ? broken.length === 0 : after.runners.length === 0 && sameText(before) === sameText(after);
+  const isAsBefore =
+    breaksNothing && typeof after.exit === "number" && typeof before.exit === "number" && before.exit !== 0;
+  return { ...lists, outcome: !isAsBefore ? "failed" : fixed.length > 0 ? "partly_fixed" : "same_failures" };
+}
+
+/** Code under test can force exit code 0, so a test that is reported as failed counts, unless the check always let it pass. */
+function passes(run: CheckRun, before: CheckRun): boolean {
+  return (
+    run.exit === 0 && namesOf(run, "failed").every((name) => before.exit === 0 && before.tests.get(name) === "failed")
+  );
+}
+
+/** Whether the change is as good with the old tests as with its own. */
+function holdsUp(asTheyWere: Judgement, found: Judgement): boolean {
+  if (asTheyWere.vanished.length > 0) return false;
+  if (asTheyWere.outcome === "passed") return true;
+  // The check names a test that is new, and finds nothing to run without it.
+  if (asTheyWere.before.runners.length > 0 && asTheyWere.before.ran + asTheyWere.after.ran === 0) return true;
+  const failing = new Set(found.stillFailing);
+  return (
+    found.outcome !== "passed" &&
+    asTheyWere.outcome !== "failed" &&
+    asTheyWere.stillFailing.every((name) => failing.has(name))
+  );
+}
+
+function vanishedFrom(before: CheckRun, after: CheckRun): string[] {
+  const silent = before.runners.filter((runner) => !after.runners.includes(runner) && before.ran > 0);
+  // A name with a time or a port in it differs each time. So does the entry of a file that did not load.
+  const shape = (name: string): string => name.replace(/\d{4,}|[0-9a-f]{8,}/g, "#");
+  const running = Map.groupBy(
+    [...after.tests].filter(([name, state]) => state !== "skipped" && !before.tests.has(name)),
+    ([name]) => shape(name),
+  );
+  const namesAll = after.tests.size >= after.ran;
+  const gone = [...before.tests].filter(([name, state]) => {
+    const now = after.tests.get(name);
+    if (state === "skipped" || (now && now !== "skipped")) return false;
+    if (now === "skipped") return true;
+    const isStandIn = state === "failed" && STAND_IN.test(name) && running.size > 0;
+    return namesAll && !isStandIn && !running.get(shape(name))?.pop();
+  });
+  if (gone.length > 0) return gone.map(([name]) => name);
+  if (silent.length > 0) return silent.map((runner) => `all tests of ${runner}`);
+  return after.ran < before.ran ? [`${before.ran - after.ran} of ${before.ran} tests`] : [];
+}
+
+/** What runners report in place of the tests of a file that does not load or compile. */
+const STAND_IN = /\((the file|the package)\)$|\.[cm]?[jt]sx?$|unittest\.loader\._FailedTest|^[\w.]+$/;
+
+function nameShows(name: string, path: string): boolean {
+  const module = path.replace(/^src\//, "").replace(/(\/mod|\/__init__)?\.\w+$/, "");
+  return (
+    name.startsWith(`${path} - `) ||
+    ["::", "."].some((mark) => name.replace(/^src\./, "").startsWith(`${module.replaceAll("/", mark)}::`))
+  );
+}
+
+function onOldCode(run: CheckRun | undefined, before: CheckRun, names: string[]): "fail" | "pass" | undefined {
+  if (!run || passes(run, before)) return "pass";
+  if (names.length > 0 && names.every((name) => run.tests.get(name) === "passed")) return "pass";
+  const isNew = (name: string): boolean => before.tests.get(name) !== "failed";
+  return before.exit === 0 || namesOf(run, "failed").some(isNew) || run.ran < before.ran
+    ? "fail"
+    : names.length === 0
+      ? "pass"
+      : undefined;
+}
+
+/** The word that a shell, npm or make did not find, if that is why the check failed. */
+export function whatCannotStart({ exit, output, runners }: CheckRun): string | undefined {
+  if (exit === 0 || runners.length > 0 || output.length > 2000) return undefined;
+  const match = output.match(CANNOT_START);
+  // Python's own message for `-m` has no quotes, unlike that for an import in the code under test.
+  return match?.slice(1).find((word) => word && !word.startsWith("'"));
+}

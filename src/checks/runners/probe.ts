@@ -1,0 +1,62 @@
+import { shellWord } from "../../text/plain.ts";
+
+/**
+ * Loaded into each Node process of a check, so that it reaches a runner behind `npm test` or `make`. It asks jest, vitest
+ * and mocha for a report beside their usual output, and then leaves the environment, so that no test sees it.
+ */
+export const NODE_PROBE = String.raw`const { argv, env, execArgv, pid } = process;
+const file = (runner) => __dirname + "/" + runner + "-" + pid + "-" + Date.now() + ".json";
+const has = (flag) => argv.some((arg) => flag.test(arg));
+const add = (...flags) => argv.splice(argv.includes("--") ? argv.indexOf("--") : argv.length, 0, ...flags);
+const runner = (argv[1] ?? "").match(/node_modules\/(?:\.bin\/|[^/]+\/(?:bin\/)?)_?(jest|vitest|mocha)(?:\.[cm]?js)?$/)?.[1];
+if (runner || execArgv.includes("--test")) env.NODE_OPTIONS = (env.NODE_OPTIONS ?? "").replace(/ ?--require "[^"]*\/probe\.cjs"/, "");
+if (runner === "jest" && !has(/^--(json|outputFile)/)) add("--json", "--outputFile=" + file(runner));
+if (runner === "vitest" && !has(/^--outputFile/))
+  add(...(has(/^--reporter/) ? [] : ["--reporter=default"]), "--reporter=json", "--outputFile.json=" + file(runner));
+if (runner === "mocha") add("--require=" + __dirname + "/mocha.cjs");
+`;
+
+/** mocha has one reporter at a time, so this root hook writes what jest would. */
+export const MOCHA_HOOK = `exports.mochaHooks = {
+  afterAll() {
+    const testResults = [];
+    this.test.parent.eachTest((test) => {
+      // A test has no state if a hook before it failed.
+      const status = test.isPending() ? "pending" : (test.state ?? "failed");
+      testResults.push({ name: test.file ?? "", status, assertionResults: [{ fullName: test.fullTitle(), status }] });
+    });
+    require("node:fs").writeFileSync(__dirname + "/mocha-" + process.pid + "-" + Date.now() + ".json", JSON.stringify({ testResults }));
+  },
+};
+`;
+
+/** unittest names the tests that pass only with `-v`. Python loads this at start, in place of any other of its name. */
+export const PYTHON_PROBE = `import os, sys
+_here = os.path.dirname(__file__)
+sys.path[:] = [path for path in sys.path if path != _here]
+_words = getattr(sys, "orig_argv", [])
+if "-m" in _words and _words[_words.index("-m") + 1 :][:1] == ["unittest"]:
+    sys.argv.append("-v")
+_probe = sys.modules.pop("sitecustomize")
+try:
+    import sitecustomize
+except ImportError:
+    sys.modules["sitecustomize"] = _probe
+`;
+
+/** The start of a check's script. Runners then write their reports into `folder`, which holds the files above. */
+export function probeExports(folder: string): string {
+  const quoted = (path: string): string => JSON.stringify(`${folder}/${path}`);
+  const add = (name: string, value: string, gap = " "): string =>
+    `${name}="\${${name}:+$${name}${gap}}"${shellWord(value)}`;
+  // GOFLAGS in the environment would hide those that `go env -w` has stored.
+  const files = `"\${XDG_CONFIG_HOME:-$HOME/.config}/go/env" "$HOME/Library/Application Support/go/env"`;
+  const stored = `GOFLAGS="\${GOFLAGS:-$(sed -n s/^GOFLAGS=//p ${files} 2>/dev/null)}"`;
+  const variables = [
+    add("NODE_OPTIONS", `--require ${quoted("probe.cjs")}`),
+    add("PYTEST_ADDOPTS", `--junitxml=${quoted("pytest-report.xml")}`),
+    add("PYTHONPATH", folder, ":"),
+    add("GOFLAGS", "-test.v"),
+  ];
+  return `${stored}; export ${variables.join(" ")}; `;
+}

@@ -1,0 +1,47 @@
+import type { Exit } from "../os/process.ts";
+import type { Judgement, Outcome } from "./judge.ts";
+import type { TestChanges } from "./test-files.ts";
+
+const MAX_NAMES = 50;
+const MAX_NAME_LENGTH = 200;
+
+/** The first of some tests' names. */
+export interface Names {
+  names: string[];
+  count: number;
+}
+
+/** What is recorded of a `Judgement`. A list that would be empty is absent. */
+export interface Comparison
+  extends Partial<Record<"fixed" | "broken" | "still_failing" | "vanished" | "flaky", Names>> {
+  outcome: Outcome;
+  exit_before: Exit;
+  /** Empty if only the exit codes could be compared. */
+  runners: string[];
+  tests_run: number;
+  added?: { count: number; on_old_code: "fail" | "pass" | undefined };
+  /** With `tests_changed`: the files, the lines that they lost, and what fails with them put back. */
+  touched?: Names;
+  removed?: TestChanges["removed"];
+  failing_as_they_were?: Names;
+}
+
+export function comparisonOf(found: Judgement, tests: TestChanges, conceal: (text: string) => string): Comparison {
+  const short = (text: string): string => conceal(text).slice(0, MAX_NAME_LENGTH);
+  const names = (all: string[]): Names => ({ names: all.slice(0, MAX_NAMES).map(short), count: all.length });
+  const { outcome, before, after, fixed, broken, stillFailing, vanished, flaky = [], added, failingAsTheyWere } = found;
+  const lists = Object.entries({ fixed, broken, still_failing: stillFailing, vanished, flaky });
+  return {
+    outcome,
+    exit_before: before.exit,
+    runners: after.runners,
+    tests_run: after.ran,
+    ...Object.fromEntries(lists.flatMap(([key, all]) => (all.length > 0 ? [[key, names(all)]] : []))),
+    ...(added && { added: { count: added.count, on_old_code: added.onOldCode } }),
+    ...(outcome === "tests_changed" && {
+      touched: names(tests.touched),
+      removed: tests.removed.map(({ path, lines }) => ({ path, lines: lines.map(short) })),
+      ...(failingAsTheyWere && { failing_as_they_were: names(failingAsTheyWere) }),
+    }),
+  };
+}

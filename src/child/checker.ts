@@ -1,0 +1,160 @@
+import { randomUUID } from "node:crypto";
+import { join } from "node:path";
+import PQueue from "p-queue";
+import type { Edit } from "../changes/apply.ts";
+import type { Merge } from "../changes/merge.ts";
+import type { BeforeRun } from "../checks/before.ts";
+import { type Judgement, judge } from "../checks/judge.ts";
+import { type CheckRun, namesOf } from "../checks/results.ts";
+import type { Check, CheckResult } from "../checks/run.ts";
+import { type TestChanges, testChangesIn } from "../checks/test-files.ts";
+import type { Job } from "../dispatch/life.ts";
+import { abortable } from "../os/waiting.ts";
+import { literals } from "../text/figures.ts";
+import { staleOutputs } from "../views/outputs.ts";
+import { runAside, runInTurn, sharesServices } from "./side-view.ts";
+import type { InView, Workbench } from "./workbench.ts";
+
+const MAX_TOLD = 20;
+
+export const keyOf = ({ cwd, command }: Check): string => `${cwd}\0${command}`;
+
+export interface Checked {
+  after: CheckResult;
+  /** Absent for a reader, whose check has no change to judge. */
+  judged?: { found: Judgement; tests: TestChanges };
+  /** Output folders that the check may have used and did not rebuild. */
+  stale: string[];
+}
+
+/** Makes the runs of a check that one child's work needs: before it, with it, and with parts of it. */
+export class Checker implements AsyncDisposable {
+  readonly #job: Job;
+  readonly #bench: Workbench;
+  readonly #before = new Map<string, Promise<BeforeRun>>();
+  #news: string | undefined;
+
+  constructor(job: Job, bench: Workbench) {
+    this.#job = job;
+    this.#bench = bench;
+  }
+
+  /** Runs its check on the untouched repo while the child works. */
+  begin(check: Check): void {
+    if (this.#bench.inView?.work.prepare) return;
+    const noteFailures = (before: CheckRun): void => {
+      const failing = namesOf(before, "failed");
+      if (failing.length > 0)
+        this.#news = `Before you began, these tests of the check were failing: ${literals(failing, MAX_TOLD)}.`;
+    };
+    this.#beforeRun(check)
+      .then(({ result }) => result.then(noteFailures))
+      .catch(() => {});
+  }
+
+  /** What the child has yet to hear of that run. */
+  takeNews(): string[] {
+    const news = this.#news;
+    this.#news = undefined;
+    return news ? [this.#job.run.conceal(news)] : [];
+  }
+
+  /** Afterwards the run's own view shows `merge`, as the check left it. */
+  async run(check: Check, merge: Merge, stopped: AbortSignal): Promise<Checked> {
+    const [job, bench] = [this.#job, this.#bench];
+    const inView = bench.inView as InView;
+    const { run, plan } = job;
+    const done = new AbortController();
+    const signal = AbortSignal.any([stopped, done.signal]);
+    const started: Promise<unknown>[] = [];
+    // What a start hook prepares is only in the run's own view.
+    const hasSideViews = !inView.work.prepare;
+    const turns = new PQueue({ concurrency: 1 });
+    const isParallel =
+      hasSideViews && inView.view.tree.kind === "overlay" && !sharesServices(plan.policy.shell, inView.view);
+    let [shown, stale]: [Edit[], string[]] = [[], []];
+
+    const inOwnView = async (edits: Edit[]): Promise<CheckResult> => {
+      shown = edits;
+      await inView.work.show({ ...merge, edits }, { isTracked: false });
+      run.doing(`verify ${check.command}`);
+      const result = await runInTurn(job, inView, check, signal, (wait) => run.mayWait(wait));
+      const changed = edits.map(({ path }) => path);
+      if (edits === merge.edits && result.exit === 0)
+        stale = await staleOutputs(run.record.repo, inView.view.tree, changed);
+      return result;
+    };
+    const runWith = (edits: Edit[]): Promise<CheckResult> => {
+      signal.throwIfAborted();
+      const result =
+        isParallel && edits !== merge.edits
+          ? runAside(job, bench, check, edits, signal)
+          : turns.add(() => inOwnView(edits));
+      started.push(result);
+      return result;
+    };
+    if (plan.scope.isEmpty) return { after: await runWith(merge.edits), stale };
+    try {
+      const tests = await testChangesIn(merge.edits, run.record.repo, check);
+      let ownBefore: Promise<CheckRun> | undefined;
+      const before = (current: boolean): Promise<CheckRun> => {
+        if (hasSideViews) return abortable(this.#resultBefore(check, current), signal);
+        ownBefore ??= runWith([]);
+        return ownBefore;
+      };
+      const found = await judge({
+        command: check.command,
+        edits: merge.edits,
+        tests,
+        run: runWith,
+        isParallel,
+        before,
+      });
+      if (shown !== merge.edits) await inView.work.show(merge, { isTracked: false });
+      return { after: found.after, judged: { found, tests }, stale };
+    } finally {
+      done.abort();
+      await Promise.allSettled(started);
+    }
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    const taken = await Promise.allSettled([...this.#before.values()]);
+    this.#before.clear();
+    for (const each of taken) if (each.status === "fulfilled") await each.value[Symbol.asyncDispose]();
+  }
+
+  async #resultBefore(check: Check, current: boolean): Promise<CheckRun> {
+    const held = await this.#beforeRun(check);
+    if (!current || (await held.isCurrent())) return held.result;
+    this.#before.delete(keyOf(check));
+    const [fresh] = await Promise.all([this.#beforeRun(check, true), held[Symbol.asyncDispose]()]);
+    return fresh.result;
+  }
+
+  #beforeRun(check: Check, fresh = false): Promise<BeforeRun> {
+    const { run, plan, call } = this.#job;
+    const known = this.#before.get(keyOf(check));
+    if (known) return known;
+    const { shell, fs, limits } = plan.policy;
+    const version = call.engine.landingsOf(run.record.repo).version();
+    const key = JSON.stringify([
+      keyOf(check),
+      shell,
+      fs,
+      limits.verify_timeout_s,
+      plan.readPaths,
+      this.#bench.gate.workspaces,
+      version,
+    ]);
+    const stamp = join(call.engine.store.dirOf(run.record.id), `before-${randomUUID().slice(0, 8)}`);
+    const taken = call.beforeRuns.take(
+      key,
+      stamp,
+      (signal) => runAside(this.#job, this.#bench, check, [], signal),
+      fresh,
+    );
+    this.#before.set(keyOf(check), taken);
+    return taken;
+  }
+}

@@ -1,0 +1,77 @@
+import type { Comparison, Names } from "../checks/summary.ts";
+import type { Exit } from "../os/process.ts";
+import type { Verification } from "../runs/record.ts";
+import { count } from "../text/figures.ts";
+import { literal } from "../text/plain.ts";
+
+const MAX_NAMES = 5;
+
+export function describeExit(exit: Exit | undefined): string {
+  return typeof exit === "number" ? `exit ${exit}` : exit === "timeout" ? "timed out" : "cut short";
+}
+
+export function listed({ names, count: all }: Names, max: number = MAX_NAMES): string {
+  const shown = names.slice(0, max).map((name) => literal(name, 120));
+  return shown.join(", ") + (all > shown.length ? `, and ${all - shown.length} more` : "");
+}
+
+/** How a check that did not pass went, in a few words. */
+export function failureOf({ exit, comparison }: Verification): string {
+  if (comparison?.outcome === "ended_early") return "its tests ended early";
+  return exit === 0 ? "exit 0, but tests failed" : describeExit(exit);
+}
+
+export function hasPassed({ exit, comparison }: Verification): boolean {
+  return exit === 0 && comparison?.outcome !== "ended_early" && comparison?.outcome !== "failed";
+}
+
+/** What the check shows, in one line. */
+export function checkLine(verify: Verification): string {
+  const { command, attempts, comparison, is_default } = verify;
+  const outcome = hasPassed(verify) ? "passed" : `failed (${failureOf(verify)})`;
+  const opening = `${literal(command)}${is_default ? " (the default)" : ""} ${outcome}${attempts > 1 ? ` on attempt ${attempts}` : ""}`;
+  return comparison && comparison.outcome !== "cannot_start"
+    ? [opening, ...findings(comparison, hasPassed(verify))].join("; ")
+    : opening;
+}
+
+function findings(comparison: Comparison, passed: boolean): string[] {
+  const { fixed, broken, still_failing, vanished, exit_before, runners, added, outcome } = comparison;
+  const parts = [
+    fixed && `fixed: ${listed(fixed)}`,
+    broken && `newly failing: ${listed(broken)}`,
+    still_failing && `failing before too: ${listed(still_failing)}`,
+    vanished && outcome === "ended_early" && `no longer run: ${listed(vanished)}`,
+  ].filter((part) => typeof part === "string");
+  if (parts.length === 0 && outcome !== "tests_changed") {
+    const onlyThat = added?.on_old_code === "fail" ? "" : ", so it shows only that nothing broke";
+    const before = exit_before === 0 ? "passed" : "failed";
+    parts.push(
+      `it ${before} before${passed === (exit_before === 0) ? " too" : ""}${passed && exit_before === 0 ? onlyThat : ""}`,
+    );
+  }
+  if (added) {
+    const verb = added.on_old_code && (added.on_old_code === "fail" ? "failing" : "also passing");
+    parts.push(`${count(added.count, "new test")}${verb ? `, ${verb} on the old code` : ""}`);
+  }
+  return runners.length === 0 && passed ? [...parts, "no test results, so only exit codes were compared"] : parts;
+}
+
+/** Why the word is `tests_changed`. */
+export function testsChangedLine({ touched, vanished, failing_as_they_were: failing }: Comparison): string {
+  return [
+    touched?.count && `it changed ${listed(touched, 10)}`,
+    vanished && `no longer run: ${listed(vanished, 10)}`,
+    failing &&
+      (failing.count > 0
+        ? `with the tests as they were, these fail: ${listed(failing, 10)}`
+        : "with the tests as they were, the check fails"),
+  ]
+    .filter(Boolean)
+    .join("; ");
+}
+
+/** Lines of the child's work, each to be shown behind a mark of ours. */
+export function removedFromTests({ comparison }: Verification): string[] {
+  return (comparison?.removed ?? []).flatMap(({ path, lines }) => lines.map((line) => `${literal(path)}: ${line}`));
+}

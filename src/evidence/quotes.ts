@@ -1,0 +1,34 @@
+import type { Workbench } from "../child/workbench.ts";
+import { absolute } from "../os/paths.ts";
+import type { RunRecord } from "../runs/record.ts";
+
+const MAX_QUOTES = 100;
+/** Models often cite the first line of a function for code further down in it. */
+const [LINES_BEFORE, LINES_AFTER] = [5, 30];
+const PLACE = String.raw`([\w@./-]{1,300}\.\w{1,10}):(\d{1,7})(?:[-–](\d{1,7}))?`;
+const CODE = "`([^`\\n]{8,300})`";
+/** "src/a.js:3: `code`" and "`code` (src/a.js:3)". */
+const PLACE_THEN_CODE = new RegExp(`${PLACE}\`?\\)?(?:: | [-–—] | )${CODE}`, "g");
+const CODE_THEN_PLACE = new RegExp(`(?<!\\S)${CODE} (?:\\(|at |in )\`?${PLACE}`, "g");
+
+const bare = (text: string): string => text.replace(/[\s;"']/g, "");
+
+/** The places beside which the words quote code that is not there. A name alone, or shortened code, is no quote. */
+export async function misquotedPlaces(words: string, { gate, files }: Workbench, record: RunRecord): Promise<string[]> {
+  const quotes = [
+    ...[...words.matchAll(PLACE_THEN_CODE)].map(([, path, first, last, code]) => ({ path, first, last, code })),
+    ...[...words.matchAll(CODE_THEN_PLACE)].map(([, code, path, first, last]) => ({ path, first, last, code })),
+  ].filter(({ code = "" }) => / .*[=(<>{]|[=(<>{].* /.test(code) && !/\.\.\.|…/.test(code));
+  // A writer may be quoting what it has replaced.
+  const changed = new Set(record.files.map(({ path }) => absolute(path, gate.root)));
+  const wrong = new Set<string>();
+  for (const { path = "", first, last, code = "" } of quotes.slice(0, MAX_QUOTES)) {
+    const file = absolute(path, gate.cwd);
+    const content = changed.has(file) ? undefined : await files.read(file).catch(() => undefined);
+    if (!Buffer.isBuffer(content)) continue;
+    const lines = content.toString().split("\n", Number(last ?? first) + LINES_AFTER);
+    const near = lines.slice(Math.max(0, Number(first) - 1 - LINES_BEFORE));
+    if (Number(first) <= lines.length && !bare(near.join("")).includes(bare(code))) wrong.add(`${path}:${first}`);
+  }
+  return [...wrong];
+}
