@@ -1,6 +1,6 @@
 // STORM_SEEDS=1,2,3 runs other seeds. A seed fixes what everyone does, and the machine's timing does the rest.
 import { hash } from "node:crypto";
-import { mkdirSync, readdirSync, renameSync, watch, writeFileSync } from "node:fs";
+import { readdirSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
@@ -12,6 +12,7 @@ import { bash, delegate, PI, project, worker, write } from "../support/pi.ts";
 import { call } from "../support/scripted-model.ts";
 import { leftovers, stateDirOf } from "./leftovers.ts";
 
+const DIE_AT = join(import.meta.dirname, "die-at.ts");
 const SEEDS = process.env.STORM_SEEDS?.split(",") ?? ["1"];
 const WRITERS = Array.from({ length: 16 }, (_, index) => `w${index.toString(16)}`);
 const SHARED = ["src/0.txt", "src/1.txt", "src/deep/2.txt", "src/deep/3.txt"];
@@ -30,7 +31,7 @@ const add = ({ path, heading, line }) =>
 function planOf(name, roll) {
   return Array.from({ length: 3 }, (_, index) => {
     const [line, way] = [`by ${name}-${index}`, roll(12)];
-    const edit = { line, path: SHARED[roll(SHARED.length)], heading: way === 0 ? "all" : name };
+    const edit = { line, path: SHARED[roll(SHARED.length)], heading: way < 2 ? "all" : name };
     const own = { line, path: `src/deep/${name}-${index}.txt` };
     const edits = [{ oldText: `[${name}]\n`, newText: `[${name}]\n${line}\n` }];
     if (way < 5) return { ...edit, reply: bash(`${add(edit)}; sleep 0.0${roll(10)}`) };
@@ -50,7 +51,7 @@ async function actAsUser(box, roll, stopped) {
   const landing = new Mutex(join(stateDirOf(box), "locks", hash("sha1", box.repo).slice(0, 16), "writing"));
   const done = { saved: [], switches: 0 };
   while (!stopped.aborted) {
-    await sleep(50 + roll(500));
+    await sleep(20 + roll(300));
     using _turn = await landing.lock();
     const [way, path, line] = [roll(10), SHARED[roll(SHARED.length)], `by user-${done.saved.length}`];
     if (way === 0) {
@@ -76,17 +77,19 @@ describe.each(["overlay", "copy"])("with view: %s", (view) => {
     const teams = [WRITERS.slice(0, 8), WRITERS.slice(8)].map((names, index) => ({
       names,
       tasks: names.map((name) => worker(name, roll(3) === 0 ? { verify: "! grep -r '^<<<<' src" } : {})),
-      // The first is killed some requests in. The second is killed as a landing starts, or not at all.
-      requestsLeft: index === 0 ? 12 + roll(20) : Infinity,
+      // The first is killed some requests in. The second dies as a landing renames a file, unless it lands fewer.
+      requestsLeft: index === 0 ? 24 + roll(16) : Infinity,
       delayMs: roll(150),
+      dieAt: `SIGKILL renameSync /pd-[^/]+/repo/src/ ${index === 0 ? 0 : 8 + roll(22)}`,
     }));
-    let landingsLeft = 2 + roll(10);
+    // Some writers land while others have hardly begun.
+    const thinkingMs = Object.fromEntries(WRITERS.map((name) => [name, roll(500)]));
     const answered = new Set();
     const repairs = new Set();
     const box = await project(
       {
         parent: ({ told, results }) => (results.length > 0 ? "done" : delegate(...teams[told[0]].tasks)),
-        "*": ({ who, step, told }) => {
+        "*": async ({ who, step, told }) => {
           const team = teams.find(({ names }) => names.includes(who));
           if (--team.requestsLeft === 0) setTimeout(() => team.pi.child.kill("SIGKILL"), team.delayMs);
           const round = `${who} ${told.length}`;
@@ -95,6 +98,7 @@ describe.each(["overlay", "copy"])("with view: %s", (view) => {
             return bash(plans[who].map(add).join("\n"));
           }
           if (told.length === 1 && step > 0) answered.add(plans[who][step - 1]?.line);
+          if (step > 0) await sleep(thinkingMs[who]);
           return (told.length === 1 && plans[who][step]?.reply) || "ok";
         },
       },
@@ -107,19 +111,13 @@ describe.each(["overlay", "copy"])("with view: %s", (view) => {
     box.git("commit", "-qm", "side");
     box.git("checkout", "-q", "main");
 
-    const intents = join(stateDirOf(box), "landings");
-    mkdirSync(intents, { recursive: true });
-    const watcher = watch(intents, (_, name) => {
-      const isSeconds = name.endsWith(`.${teams[1].pi.child.pid}.tmp`);
-      if (isSeconds && --landingsLeft === 0) setTimeout(() => teams[1].pi.child.kill("SIGKILL"), seed % 4);
-    });
     const stop = new AbortController();
     const user = actAsUser(box, dice(`user ${seed}`), stop.signal);
-    for (const [index, team] of teams.entries()) team.pi = box.start(PI, ["-p", `${index}`]);
+    for (const [index, team] of teams.entries())
+      team.pi = box.start("env", [`DIE_AT=${team.dieAt}`, process.execPath, "--import", DIE_AT, PI, "-p", `${index}`]);
     // The first recovery runs beside the process that is still alive.
     const recoveries = await Promise.all(teams.map(({ pi }) => pi.ended.then(() => box.cli(["runs", "list"]))));
     stop.abort();
-    watcher.close();
     const { saved, switches } = await user;
     expect(recoveries.map(({ stderr }) => stderr)).toEqual(["", ""]);
     await expect.poll(() => leftovers(box), { timeout: 20_000 }).toEqual([]);
@@ -156,7 +154,7 @@ describe.each(["overlay", "copy"])("with view: %s", (view) => {
       expect(linesOf(record), record.id).toEqual(expect.arrayContaining(due.map(({ line }) => `+${line}`)));
     }
 
-    const counts = { landedByHand: 0, resumed: 0 };
+    const counts = { kills: teams.filter(({ pi }) => pi.child.signalCode).length, landedByHand: 0, resumed: 0 };
     for (const { id } of records.filter(({ landing }) => landing === "unlanded")) {
       if ((await landRun(engine, id)).ok) counts.landedByHand++;
       else {
