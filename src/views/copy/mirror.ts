@@ -144,6 +144,8 @@ export class Mirror {
     const found = await systemProgram("find", [".", "(", ...pruned, ")", "-prune", "-o", "-cnewer", stamp, "-print0"], {
       cwd: root,
       mayFail: side === "source" ? /No such file|Permission denied/ : /No such file/,
+    }).catch((error: Error) => {
+      throw error.message.endsWith("Permission denied") ? Object.assign(error, { code: "EACCES" }) : error;
     });
     const [replaced, relisted] = [new Set<string>(), [] as string[]];
     const excluded = new Set(this.#excluded);
