@@ -41,7 +41,7 @@ export class Baseline {
   /** Kept only because a filter makes them differ from what git holds. */
   readonly #filtered = new Set<string>();
   #bytes = 0;
-  /** A checkout or a commit ran while it was taken, so it may mix two moments. */
+  /** git has written its index since `at`. If that was a checkout, this may mix two moments. */
   isTorn = false;
 
   /** `at` is a time by the file system's clock. */

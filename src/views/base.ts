@@ -50,8 +50,10 @@ export async function baseOf({ repo, opening, objects, path, after, isIgnored }:
   if (!first) return { before: atOpening };
   const nearest = others.reduce((best, each) => (each.distance < best.distance ? each : best), first);
   // If a checkout explains the child's version better, we cannot tell that from the child's own edit.
-  const isSure = nearest === first && !(baseline.isTorn && others.length > 0);
-  return { before: nearest.state, ...(!isSure && { unsure: true }) };
+  const isCheckedOut = nearest !== first || (baseline.isTorn && others.length > 0);
+  // In a file that is newer than the opening, a line that the child removed looks like one that was added later.
+  const isGuessed = !atOpening && nearest.state !== null && nearest.state.id !== now.id;
+  return { before: nearest.state, ...((isCheckedOut || isGuessed) && { unsure: true }) };
 }
 
 /** For each of the `olds`, what the child's text would have started from. None if it is not text. */

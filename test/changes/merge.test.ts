@@ -88,6 +88,15 @@ describe.each(VIEWS)("with view: %s", (view) => {
     expect(box.read("a.txt")).toBe(`${LINES.replace("one", "child")}second\nfirst\n`);
   });
 
+  test("a line that the child removes from a file newer than its view is not silently kept", async () => {
+    const box = scratch({ "a.txt": LINES });
+    const agent = writer(box, ["."], { view });
+    await agent.ok("true");
+    box.put("new.txt", LINES);
+    await agent.ok("echo end >> new.txt; sed -i /two/d new.txt");
+    expect([(await agent.land())?.kind, box.read("new.txt")]).toEqual(["conflict", LINES]);
+  });
+
   test("work that the user stashed for a while is never taken for deleted by the child", async () => {
     const box = scratch({ "a.txt": LINES });
     box.put("a.txt", `${LINES}dirty\n`);

@@ -9,6 +9,12 @@ export function writer(box, paths, options) {
   const { engine } = agent.job.call;
   return {
     ...agent,
+    /** A view takes its baseline in the background. What a test saves after a command must come later than that. */
+    async ok(command) {
+      const output = await agent.ok(command);
+      await agent.bench.inView.view.opening.baseline;
+      return output;
+    },
     /** Ends the run and leaves its work unlanded. */
     hold: () => agent.collect().then(agent.close),
     landByHand: () => landRun(engine, agent.record.id),

@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { chmodSync, readFileSync, rmSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
@@ -67,6 +68,8 @@ describe.each(VIEWS)("with view: %s", (view) => {
       const command = "cd src; echo x | tee shut/a locked/new > c; rm locked/b; chmod 000 shut c; chmod 555 locked";
       const changes = ["modified src/c", "deleted src/locked/b", "added src/locked/new", "modified src/shut/a"];
       await expectRoundTrip(box, ["src"], command, changes);
+      // Or an ordinary user could not remove the idle copy.
+      execFileSync("chmod", ["-R", "u+rwx", box.agentDir]);
     });
 
     test("when the command makes a repo and ignore rules, which hide nothing", async () => {

@@ -1,7 +1,8 @@
+import { chmodSync } from "node:fs";
 import { join } from "node:path";
 import { isDependencyFolder } from "../../changes/ignored.ts";
 import { namesIn } from "../../os/files.ts";
-import { entryAt, entryUnder } from "../../os/paths.ts";
+import { entryAt, entryUnder, foldersAbove, isRefusal } from "../../os/paths.ts";
 import { yieldIfDue } from "../../os/waiting.ts";
 import { pathsUnder, refuseClosed, withoutSlash } from "../../os/walk.ts";
 
@@ -47,7 +48,22 @@ export async function touchedInUpper(layers: Layers, quick: boolean): Promise<st
  */
 function lostFrom(folder: string, { repo, upper, merged, openedAt }: Layers): string[] {
   if (merged === undefined) return [];
-  const known = new Set([...namesIn(join(upper, folder)), ...namesIn(join(merged, folder))]);
+  const known = new Set([...namesIn(join(upper, folder)), ...namesInMount(merged, folder)]);
   const lost = namesIn(join(repo, folder)).flatMap((name) => (known.has(name) ? [] : `${folder}/${name}`));
   return lost.some((path) => (entryAt(join(repo, path))?.ctimeMs ?? Infinity) < openedAt) ? lost : [];
+}
+
+/** When a folder that a command closed is opened again in the upper layer, the mount goes on refusing until it is told. */
+function namesInMount(merged: string, folder: string): string[] {
+  const path = join(merged, folder);
+  try {
+    return namesIn(path);
+  } catch (error) {
+    if (!isRefusal(error)) throw error;
+    for (const each of [...foldersAbove(folder).reverse(), folder]) {
+      const entry = entryUnder(merged, each);
+      if (entry?.isDirectory()) chmodSync(join(merged, each), entry.mode & 0o7777);
+    }
+    return namesIn(path);
+  }
 }
