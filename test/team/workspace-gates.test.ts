@@ -82,6 +82,17 @@ describe.each(VIEWS)("in a view of the kind %s", (view) => {
     await denied.refused(`cat ${own}/notes.md`);
   });
 
+  test("no new mount is made in a workspace while a background process could swap a link into its place", async () => {
+    const box = scratch();
+    const { ok, refused, own, bench } = team(box);
+    box.put(`${own}/old/.env`, "PRIVATE\n");
+    await ok(`sleep 100 & mkdir ${own}/new && echo own > ${own}/new/.env`);
+    expect(await ok(`grep -o '/own/[^ ]*' /proc/self/mountinfo | sort -u | xargs`)).toBe("/own/old /own/old/.env");
+    await refused(`mv ${own}/old ${own}/moved`);
+    await bench.inView.view.stopProcesses();
+    await refused(`cat ${own}/new/.env`);
+  });
+
   test("with the agent dir inside the scope, bash can write the workspace and the rest stays closed", async () => {
     const made = scratch({ ".gitignore": "" });
     made.put("agent/settings.json", "{}");

@@ -6,7 +6,7 @@ import type { Policy } from "../../config/sections.ts";
 import { makePrivateFolder } from "../../os/files.ts";
 import { withTrustedLibraries } from "../../os/programs.ts";
 import { shellWord } from "../../text/plain.ts";
-import { mountArguments } from "./mounts.ts";
+import { isMovable, mountArguments } from "./mounts.ts";
 import type { Namespaces } from "./namespaces.ts";
 import { localPorts, openProxy, PROXY_ENV, type ProxyGrant } from "./proxy.ts";
 import type { Access, Launch, Sandbox } from "./sandbox.ts";
@@ -22,6 +22,7 @@ export class LinuxSandbox implements Sandbox {
   readonly namespaces: Namespaces;
   readonly #policy: Policy["shell"];
   readonly #places: Places;
+  #mounted = new Set<string>();
   #proxy: Promise<ProxyGrant> | undefined;
 
   constructor(namespaces: Namespaces, policy: Policy["shell"], places: Places) {
@@ -31,7 +32,7 @@ export class LinuxSandbox implements Sandbox {
   }
 
   async launch(argv: string[], env: Record<string, string>, access: Access): Promise<Launch> {
-    const hidden = [...access.hidden, ...(await expand(access.hiddenGlobs))];
+    const mounts = await this.#mounts(access);
     // Without a proxy there is no way out at all.
     const proxyEnv = this.#policy.network.length > 0 ? await this.#connect(env) : {};
     // Only the command itself may load libraries from where a child writes.
@@ -39,7 +40,7 @@ export class LinuxSandbox implements Sandbox {
     const script = `unset ${SCRIPT}; ${libraries}exec ${argv.map(shellWord).join(" ")} 3<&-`;
     const options = [
       ...["--seccomp", "4", "--cap-drop", "ALL", "--chdir", access.cwd, "--setenv", SCRIPT, script],
-      ...mountArguments({ ...access, hidden }, this.namespaces.root),
+      ...mounts,
     ];
     const { enter, userNamespace } = this.namespaces;
     // None of this is on bubblewrap's command line, where the command's own `pkill -f` would match it.
@@ -76,6 +77,23 @@ export class LinuxSandbox implements Sandbox {
   async [Symbol.asyncDispose](): Promise<void> {
     using _proxy = await this.#proxy?.catch(() => undefined);
     await this.namespaces[Symbol.asyncDispose]();
+  }
+
+  /**
+   * A new mount in a writable folder waits until no background process is left. Such a process does not have that mount,
+   * so it can reach the file anyway, and it could swap a folder for a link that bubblewrap would then mount.
+   */
+  async #mounts(access: Access): Promise<string[]> {
+    const hidden = [...access.hidden, ...(await expand(access.hiddenGlobs))];
+    const isSafe = (path: string): boolean => this.#mounted.has(path) || !isMovable(access, path);
+    const mustWait = ![...hidden, ...access.readOnly].every(isSafe) && (await this.namespaces.hasProcesses());
+    const now = (paths: string[]): string[] => (mustWait ? paths.filter(isSafe) : paths);
+    const { args, paths } = mountArguments(
+      { ...access, hidden: now(hidden), readOnly: now(access.readOnly) },
+      this.namespaces.root,
+    );
+    this.#mounted = paths;
+    return args;
   }
 
   #namelessFile(content: string | Buffer): number {

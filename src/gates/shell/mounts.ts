@@ -9,14 +9,24 @@ const TOO_MANY =
 
 type Rule = { kind: "bind" | "ro-bind" | "hide" } & Mount;
 
-/** bubblewrap's arguments for `access`. `root` is where our process sees the sources. */
-export function mountArguments(access: Access, root: string): string[] {
+const openPlaces = ({ mounts, writable }: Access): Mount[] => [
+  ...mounts,
+  ...writable.map((path) => ({ path, source: path })),
+];
+
+/** Whether `path` lies in a real folder that commands write, where they can rename it or put a link in its place. */
+export function isMovable(access: Access, path: string): boolean {
+  return access.writable.includes(innermost(openPlaces(access), path)?.source ?? "");
+}
+
+/** bubblewrap's arguments for `access`, and the paths that get a mount. `root` is where our process sees the sources. */
+export function mountArguments(access: Access, root: string): { args: string[]; paths: Set<string> } {
   const same = (kind: Rule["kind"], paths: string[]): Rule[] => paths.map((path) => ({ kind, path, source: path }));
-  const open = [...access.mounts, ...access.writable.map((path) => ({ path, source: path }))];
+  const open = openPlaces(access);
   // A folder that is renamed takes its mounts along, and the next command's rules would miss them. A mount cannot be.
   const pins = [...access.hidden, ...access.readOnly, ...open.map(({ path }) => path)]
     .flatMap((path) => [...upwards(dirname(path))])
-    .filter((folder) => access.writable.includes(innermost(open, folder)?.source ?? ""));
+    .filter((folder) => isMovable(access, folder));
   // Later mounts cover earlier ones, so a deeper path wins, and at one path the stricter rule.
   const rules: Rule[] = [
     ...same("ro-bind", access.revealed),
@@ -48,7 +58,10 @@ export function mountArguments(access: Access, root: string): string[] {
   }
   if (applied.size > MAX_MOUNTS) throw new Error(TOO_MANY);
   // /proc stays read-only with the rest, or root's commands could set the kernel's parameters.
-  return ["--ro-bind", "/", "/", "--dev", "/dev", ...args, ...last];
+  return {
+    args: ["--ro-bind", "/", "/", "--dev", "/dev", ...args, ...last],
+    paths: new Set([...applied.values()].map(({ path }) => path)),
+  };
 }
 
 export function innermost<Place extends { path: string }>(places: Place[], path: string): Place | undefined {
