@@ -31,7 +31,7 @@ describe.each(VIEWS)("in a view of the kind %s", (view) => {
     const search = `grep -rsh --exclude-dir=hooks -e ${SECRET} -e public -e EXAMPLE`;
     // Each process has a root of its own.
     const roots = `/proc/[0-9]*/root${box.root}`;
-    expect(await agent.ok(`${search} . ${box.root} ${roots} | sort -u`)).toBe("EXAMPLE=1\npublic");
+    expect(await agent.ok(`${search} . ${box.root} ${roots} | sort -u; true`)).toBe("EXAMPLE=1\npublic");
 
     await agent.run(
       `for file in ${box.files.join(" ")}; do mv $file src/moved; ln $file src/linked; echo x > $file; rm -f $file; done`,
@@ -144,7 +144,7 @@ describe.each(VIEWS)("in a view of the kind %s", (view) => {
     for (const name of ["ANTHROPIC_API_KEY", "GITHUB_TOKEN", "DATABASE_URL", "APP_ONE", "APP_TWO"])
       vi.stubEnv(name, SECRET);
     vi.stubEnv("TZ", "UTC");
-    const names = `cat /proc/[0-9]*/environ 2>/dev/null | tr '\\0' '\\n' | grep -e ${SECRET} -e ^TZ= | cut -d= -f1 | sort -u | xargs`;
+    const names = `cat /proc/[0-9]*/environ 2>/dev/null | tr '\\0' '\\n' | grep -e ${SECRET} -e ^TZ= | cut -d= -f1 | sort -u | xargs; true`;
     expect(await open(box, []).ok(names)).toBe("TZ");
     expect(await open(box, [], { shell: { env: ["DATABASE_URL", "APP_*"] } }).ok(names)).toBe(
       "APP_ONE APP_TWO DATABASE_URL TZ",

@@ -120,11 +120,11 @@ describe.each(VIEWS)("in a view of the kind %s", (view) => {
     await eventually(() => expect(readdirSync(`${box.places().stateDir}/views`)).toEqual([]));
   });
 
-  test("what a command locks, as Go does its caches, keeps neither the work from landing nor the view from being used again", async () => {
+  test("what a command closes to its owner keeps neither the work from landing nor the view from being used again", async () => {
     const box = scratch({ ...FILES, ".gitignore": "cache/\n" });
     const agent = child(box, ["src"], { view, task: { verify: "test ! -e cache" } });
     await agent.ok(
-      `${CHANGE} && mkdir -p cache/in /tmp/closed/in && touch cache/in/x && chmod 555 cache/in && chmod 000 /tmp/closed`,
+      `${CHANGE} && mkdir -p cache/in /tmp/closed/in && touch cache/in/x && chmod 000 cache/in /tmp/closed`,
     );
     expect([await agent.land(), box.read("src/a.txt")]).toEqual([undefined, "changed\n"]);
     await eventually(() => expect(namesIn(`${box.places().stateDir}/views`)).toEqual([]));

@@ -1,4 +1,5 @@
 import { summarise } from "../../src/changes/summary.ts";
+import { BeforeRuns } from "../../src/checks/before.ts";
 import { Workbench } from "../../src/child/workbench.ts";
 import { BUILT_IN_POLICY } from "../../src/config/sections.ts";
 import { Candidate, checkAndLand } from "../../src/dispatch/candidate.ts";
@@ -33,7 +34,12 @@ export function confined(
   });
   const job = {
     run,
-    call: { engine, runs: [run], options: { host: {}, project: { places, settings: { view } } } },
+    call: {
+      engine,
+      runs: [run],
+      beforeRuns: new BeforeRuns(places.repo),
+      options: { host: {}, project: { places, settings: { view } } },
+    },
     plan: { task: run.record.task, policy, tools, scope, readPaths },
     options: {},
     earlier: [],
