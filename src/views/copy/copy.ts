@@ -72,7 +72,8 @@ export class Copy implements Tree {
       // A checkout meanwhile may have left a mix of two commits.
       const index = entryAt(join(gitFoldersOf(this.#repo)?.own ?? this.slot, "index"));
       if ((index?.ctimeMs ?? 0) < opening.at) return { ...opening, sealedAt };
-      if (tries === MAX_TRIES) return { ...opening, sealedAt, baseline: undefined };
+      // Unsealed, its files are judged like an overlay's, which may come from any of those commits.
+      if (tries === MAX_TRIES) return opening;
     }
   }
 
