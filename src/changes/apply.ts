@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import {
   chmodSync,
   constants,
@@ -51,10 +52,10 @@ export async function applyEdits(
   const inOrder = inApplyOrder(edits);
   const drafts = new Map<Edit, string>();
   try {
-    for (const [index, edit] of inOrder.entries()) {
+    for (const edit of inOrder) {
       await yieldIfDue();
       if (!edit.after || isFolder(edit.after)) continue;
-      drafts.set(edit, await writeDraft(root, edit, edit.after, index));
+      drafts.set(edit, await writeDraft(root, edit, edit.after));
     }
     for (const edit of inOrder) {
       await yieldIfDue();
@@ -102,9 +103,10 @@ async function isAsExpected(root: string, { path, before, after }: Change): Prom
 }
 
 /** In the nearest folder that exists, which is on the same file system and is not about to be removed. */
-async function writeDraft(root: string, { path, objects }: Edit, after: FileState, index: number): Promise<string> {
+async function writeDraft(root: string, { path, objects }: Edit, after: FileState): Promise<string> {
   const folder = join(root, foldersAbove(path).find((each) => entryUnder(root, each)?.isDirectory()) ?? "");
-  const draft = join(folder, `${DRAFT}${process.pid}-${index}`);
+  // A view may show the drafts of a landing in the repo.
+  const draft = join(folder, DRAFT + randomUUID());
   using _ = unlocked(folder);
   if (isLink(after)) symlinkSync(objects.get(after.id), draft);
   else await objects.copyTo(after.id, draft);

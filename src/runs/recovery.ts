@@ -20,7 +20,7 @@ import { addressOf, isOrphan, NOBODY } from "./pending.ts";
 import { endingOf, type RunRecord } from "./record.ts";
 import { interrupted, isLive } from "./status.ts";
 import type { Store } from "./store.ts";
-import { describeWork, dropSpareObjects, landedBy, latestOf, workOf } from "./work.ts";
+import { describeWork, dropSpareObjects, landedBy, workOf } from "./work.ts";
 
 /** Closes the runs whose process died, clears up after them, and gives a message for each thing that it could not. */
 export async function recover(store: Store): Promise<string[]> {
@@ -83,14 +83,7 @@ async function addLastCommand(record: RunRecord, store: Store): Promise<void> {
   const baseline = Baseline.take(repo, command.openedAt, new AbortController().signal);
   const opening = { at: command.openedAt, sealedAt: Infinity, baseline };
   const tracker = new Tracker({ repo, tree, opening, scope, objects });
-  const ground = latestOf(record.basedOn ?? [], store).map((earlier) => workOf(earlier.id, store));
-  await tracker.startFrom({ shares: ground, edits: [], conflicts: [] }, id);
-  // Work that was stored before the view opened was merged into it, so it now starts from the repo as it was then.
-  const isRebased = (entryAt(join(objects.runDir, "changes.jsonl"))?.ctimeMs ?? 0) < command.openedAt;
-  for (const change of stored) {
-    if (isRebased) tracker.noteWrite(change.path);
-    else tracker.keep(change);
-  }
+  tracker.recover(stored, (entryAt(join(objects.runDir, "changes.jsonl"))?.ctimeMs ?? 0) < command.openedAt);
   const { changes, outputs } = await tracker.read(false);
 
   // What is older than the command is stored already, or is the work of earlier runs.

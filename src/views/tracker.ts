@@ -1,13 +1,16 @@
-import { basename } from "node:path";
+import { rmSync } from "node:fs";
+import { basename, join } from "node:path";
 import { Ignored } from "../changes/ignored.ts";
 import { byPath, type Change } from "../changes/journal.ts";
 import type { Merge } from "../changes/merge.ts";
 import { type FileState, type Objects, sameState, stateOf } from "../changes/objects.ts";
 import type { Scope } from "../gates/scope.ts";
+import { replaceFile, textIfPresent } from "../os/files.ts";
 import { entryAt, entryUnder, isWithin, parentOf, versionOf } from "../os/paths.ts";
 import { pinIfPresent } from "../os/pinned.ts";
 import { yieldIfDue } from "../os/waiting.ts";
 import { withoutSlash } from "../os/walk.ts";
+import { parseJson } from "../text/json.ts";
 import { type Base, baseOf } from "./base.ts";
 import type { Opening, TreeChanges } from "./tree.ts";
 
@@ -25,6 +28,12 @@ export interface Reading {
   changes: Change[];
   /** Touched paths that git ignores and that nobody asked for. A folder's ends in `/`. */
   outputs: string[];
+}
+
+/** What was merged into the view as it opened. It is stored, as the repo cannot tell that after a crash. */
+interface Start {
+  bases: [path: string, base: Base][];
+  conflicts: string[];
 }
 
 /** Works out a child's changes from its view, between one reset and the next. */
@@ -56,6 +65,21 @@ export class Tracker {
     }
     for (const { change } of conflicts.filter((conflict) => conflict.run === run))
       this.#conflicts.set(change.path, { change, version: this.#versionOf(change.path) });
+    const start: Start = { bases: [...this.#bases], conflicts: [...this.#conflicts.keys()] };
+    if (start.bases.length + start.conflicts.length > 0) replaceFile(this.#startFile, JSON.stringify(start));
+    else rmSync(this.#startFile, { force: true });
+  }
+
+  /** In place of `startFrom`, after a crash. `isOlder`: the run's `stored` work dates from before the view opened. */
+  recover(stored: Change[], isOlder: boolean): void {
+    const start = parseJson(textIfPresent(this.#startFile) ?? "")?.value as Start | undefined;
+    const conflicts = new Set(start?.conflicts);
+    for (const change of stored) {
+      // The view did not start from the base of such a change, but from the repo as it was by then.
+      if (isOlder || conflicts.has(change.path)) this.#named.add(change.path);
+      else this.keep(change);
+    }
+    for (const [path, base] of start?.bases ?? []) this.#bases.set(path, base);
   }
 
   /** A change that is already known to be the child's. */
@@ -135,6 +159,10 @@ export class Tracker {
     // A second write within the clock's grain would leave the same version.
     if (Date.now() - entry.ctimeMs > 20) this.#states.set(path, { version: versionOf(entry), state });
     return state;
+  }
+
+  get #startFile(): string {
+    return join(this.#options.objects.runDir, "view-start.json");
   }
 
   #versionOf(path: string): string {

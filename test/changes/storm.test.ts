@@ -131,7 +131,7 @@ describe.each(["overlay", "copy"])("with view: %s", (view) => {
       for (const record of box.records())
         expect(
           linesOf(record).filter((line) => !line.startsWith(`+by ${nameOf(record)}-`)),
-          record.id,
+          JSON.stringify([record.id, record.status, record.landing, record.commands]),
         ).toEqual([]);
       const files = readdirSync(box.path("src"), { recursive: true }).filter((path) => path !== "deep");
       const lines = files.flatMap((path) => box.read(`src/${path}`).match(/^by .*/gm) ?? []);
