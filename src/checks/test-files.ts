@@ -32,6 +32,7 @@ const SECTIONS: Record<string, RegExp> = {
 const RUST_TESTS = /^#\[cfg\(test\)\]\s*(?:pub )?mod \w+ \{\r?\n[\s\S]*?^\}/m;
 /** A script that is there to check, as against a program that a check tries out. */
 const CHECKING_SCRIPT = /\.(ba)?sh$|(^|\/)(scripts?|tools|ci)\/|(check|verify|lint|test|run)[^/]*$/i;
+const PRODUCT = /^(src|lib)\/(?!(.*\/)?(check|verify|lint)[^/]*\.(ba)?sh$)/;
 const MAX_REMOVED_LINES = 40;
 
 export const isTestFile = (path: string): boolean => TEST_FILE.test(path) || basename(path) === "conftest.py";
@@ -155,7 +156,5 @@ function scriptsOf({ command, cwd }: Check, repo: string): Set<string> {
   const words = [[cwd, command], ...texts].flatMap(([folder = "", text = ""]) =>
     text.split(/[\s;&|"'()=@]+/).map((word) => relative(repo, join(folder, word))),
   );
-  return new Set(
-    words.filter((path) => CHECKING_SCRIPT.test(path) && !TEST_FILE.test(path) && !/^(src|lib)\//.test(path)),
-  );
+  return new Set(words.filter((path) => CHECKING_SCRIPT.test(path) && !TEST_FILE.test(path) && !PRODUCT.test(path)));
 }
