@@ -26,7 +26,7 @@ export function trustRequests(project: Project, parentTools?: readonly string[])
     ...ofSettings(project),
     ...cards.flatMap((card) => unlessProblem(() => ofCard(card, project, parentTools)) ?? []),
   ];
-  for (const { origin, asks, granted } of widenings) {
+  for (const { origin, asks, granted } of [...widenings, ...ofDefaultCheck(project, widenings)]) {
     const request = requests.get(origin.file) ?? { origin, asks: [], granted };
     if (!request.asks.includes(asks)) request.asks.push(asks);
     requests.set(origin.file, request);
@@ -73,6 +73,18 @@ function ofSettings({ settings, trust, places }: Project): Widening[] {
       .filter((key) => Object.keys(file[key] ?? {}).length > 0)
       .map((key) => ({ origin, asks: `${key}: ${JSON.stringify(file[key])}`, granted: trust.covers(origin) })),
   ];
+}
+
+/** In the sandbox it needs no trust, but trust given for something else covers it too. */
+function ofDefaultCheck(project: Project, others: Widening[]): Widening[] {
+  const { origin, verify } = project.settings.files.find((file) => file.origin.layer === "project") ?? {};
+  if (!origin || !verify) return [];
+  const isUnconfined = (card: Card): boolean =>
+    unlessProblem(() => policyOf(card, project).policy.shell.sandbox) === false;
+  return others.some((other) => other.origin.file === origin.file) ||
+    [...project.discovery.agents.values()].some(isUnconfined)
+    ? [{ origin, asks: `verify, also where the sandbox is off: ${verify}`, granted: project.trust.covers(origin) }]
+    : [];
 }
 
 function ofCard(card: Card, project: Project, parentTools: readonly string[] | undefined): Widening[] {
