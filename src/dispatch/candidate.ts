@@ -51,7 +51,7 @@ export class Candidate {
   /** Whether it has work that is to land by itself. */
   lands(): boolean {
     const { run, plan } = this.job;
-    if (plan.scope.isEmpty || isHeldBack(run.record)) return false;
+    if (plan.scope.isEmpty || isHeldBack(run.record) || verdictOf(run.record) === "not_done") return false;
     const foundations = this.#inView.work.foundations();
     if (foundations.some((record) => record.landing !== "unlanded" || isHeldBack(record))) return false;
     return foundations.length + this.#inView.work.changes.length > 0;
@@ -139,6 +139,9 @@ export async function checkAndLand(candidates: Candidate[]): Promise<Setback | u
     using _late = early || !lands() ? undefined : await landings.lock(signal);
     signal.throwIfAborted();
     if (isSteered()) return { kind: "steered" };
+    // A test that another run has just added would seem to have vanished.
+    const missesTests = candidates.some(({ job }) => job.run.record.verify?.comparison?.vanished);
+    if (missesTests && landings.version() !== version) continue;
     if (!lands()) return undefined;
     if (landings.version() !== version) continue;
     try {

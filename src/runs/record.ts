@@ -125,12 +125,7 @@ export interface RunRecord {
 /** Whether only someone's `land` may land its work. */
 export function isHeldBack(record: RunRecord): boolean {
   const { task, held, verify } = record;
-  return (
-    task.worktree === true ||
-    held !== undefined ||
-    verify?.comparison?.outcome === "tests_changed" ||
-    verdictOf(record) === "not_done"
-  );
+  return task.worktree === true || held !== undefined || verify?.comparison?.outcome === "tests_changed";
 }
 
 const SHORT_VERDICTS = ["partial", "not_done", "fail"] as const;
