@@ -15,7 +15,7 @@ nodes:
   build:
     type: loop
     max_rounds: 2
-    until: implement.failed == 0 and qa.output.verdict != "fail" and not review.no_ship
+    until: implement.failed == 0 and not implement.no_ship and qa.output.verdict != "fail" and not review.no_ship
     writes: output.review
     nodes:
       plan:

@@ -4,6 +4,7 @@ const USEFUL_BYTES = 6000;
 const FAILURE = /\b(fail(ed|ure|ing)?|error|panic(ked)?|traceback|assert\w*|not ok)\b|[✖✗×]/i;
 const PASSING =
   /^\s*(ok\b|PASS\b|[✓✔﹣▶] |--- (PASS|SKIP):|=== (RUN|PAUSE|CONT|NAME) |# Subtest: )|\.\.\. (ok|ignored|skipped .*)$| PASSED( +\[ *\d+%\])?$/;
+const NODES_OWN_FRAME = /\(node:internal\/[\w/:]+\)$/;
 
 /** A failed check's output less its passing lines. Runners print the first failure anywhere, and the summary last. */
 export function failuresIn(output: string): string {
@@ -11,7 +12,7 @@ export function failuresIn(output: string): string {
   const lines = output
     .replace(/^ *ok \d+.*\n +---\n(?:.*\n){1,4}? +\.\.\.$/gm, "ok")
     .split("\n")
-    .filter((line) => !PASSING.test(line));
+    .filter((line) => !PASSING.test(line) && !NODES_OWN_FRAME.test(line));
   const text = lines.join("\n").trim();
   if (Buffer.byteLength(text) <= USEFUL_BYTES) return text;
   const start = Math.max(0, lines.findIndex((line) => FAILURE.test(line)) - 3);

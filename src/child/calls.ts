@@ -24,7 +24,7 @@ export function watchCalls(job: Job, bench: Workbench, ownTools: OwnTool[]): Cal
   ): Promise<string | undefined> {
     const failure = await fireHooks(job, bench, "after_tool", { ...call, result: text, is_error: isError });
     if (failure) run.warn(failure);
-    return failure && `Note: ${failure}`;
+    return [failure && `Note: ${failure}`, bench.checker.takeNews()].filter(Boolean).join("\n") || undefined;
   }
 
   return {
@@ -43,7 +43,7 @@ export function watchCalls(job: Job, bench: Workbench, ownTools: OwnTool[]): Cal
       if (!own && !isBuiltIn(tool) && tool !== "tool_search") outsideCalls[tool] = (outsideCalls[tool] ?? 0) + 1;
       return undefined;
     },
-    ...(hooks.after_tool.length > 0 && { after }),
+    ...((hooks.after_tool.length > 0 || plan.task.verify || run.record.defaultCheck) && { after }),
     denied: (tool, { target, reason }) => run.deny({ tool, target, reason }),
   };
 }

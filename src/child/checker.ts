@@ -29,6 +29,8 @@ export interface Checked {
 
 /** Makes the runs of a check that one child's work needs: before it, with it, and with parts of it. */
 export class Checker implements AsyncDisposable {
+  /** Whether its check is known to have passed when the child began. */
+  passedAtStart = false;
   readonly #job: Job;
   readonly #bench: Workbench;
   readonly #before = new Map<string, Promise<BeforeRun>>();
@@ -43,6 +45,7 @@ export class Checker implements AsyncDisposable {
   begin(check: Check): void {
     if (this.#bench.inView?.work.prepare) return;
     const noteFailures = (before: CheckRun): void => {
+      this.passedAtStart = before.exit === 0;
       const failing = namesOf(before, "failed");
       if (failing.length > 0)
         this.#news = `Before you began, these tests of the check were failing: ${literals(failing, MAX_TOLD)}.`;
@@ -53,10 +56,10 @@ export class Checker implements AsyncDisposable {
   }
 
   /** What the child has yet to hear of that run. */
-  takeNews(): string[] {
+  takeNews(): string | undefined {
     const news = this.#news;
     this.#news = undefined;
-    return news ? [this.#job.run.conceal(news)] : [];
+    return news && this.#job.run.conceal(news);
   }
 
   /** Afterwards the run's own view shows `merge`, as the check left it. */
@@ -96,11 +99,16 @@ export class Checker implements AsyncDisposable {
     if (plan.scope.isEmpty) return { after: await runWith(merge.edits), stale };
     try {
       const tests = await testChangesIn(merge.edits, run.record.repo, check);
-      let ownBefore: Promise<CheckRun> | undefined;
-      const before = (current: boolean): Promise<CheckRun> => {
-        if (hasSideViews) return abortable(this.#resultBefore(check, current), signal);
-        ownBefore ??= runWith([]);
-        return ownBefore;
+      let latest: Promise<CheckRun> | undefined;
+      const before = async (current: boolean): Promise<CheckRun> => {
+        if (!hasSideViews) latest ??= runWith([]);
+        // Tests that someone else has fixed or added since must not be credited to the child.
+        if (!current && !latest && tests.added.length + tests.touched.length === 0) {
+          const early = await abortable(this.#resultBefore(check, false), signal);
+          if (early.exit === 0) return early;
+        }
+        latest ??= this.#resultBefore(check, true);
+        return abortable(latest, signal);
       };
       const found = await judge({
         command: check.command,
@@ -126,7 +134,8 @@ export class Checker implements AsyncDisposable {
 
   async #resultBefore(check: Check, current: boolean): Promise<CheckRun> {
     const held = await this.#beforeRun(check);
-    if (!current || (await held.isCurrent())) return held.result;
+    // A stopped run may have given up its share meanwhile, and must take no new one.
+    if (!current || (await held.isCurrent()) || !this.#before.has(keyOf(check))) return held.result;
     this.#before.delete(keyOf(check));
     const [fresh] = await Promise.all([this.#beforeRun(check, true), held[Symbol.asyncDispose]()]);
     return fresh.result;

@@ -19,18 +19,11 @@ import { View } from "../views/view.ts";
 import { Checker } from "./checker.ts";
 import { GatedFiles } from "./files.ts";
 import { chooseFoundations } from "./foundations.ts";
+import { withPipelineOutcome } from "./pipeline.ts";
 import { checksOf } from "./verify.ts";
 import { RunWork } from "./work.ts";
 
 const MAX_COMMAND_LENGTH = 2000;
-
-/**
- * `npm test | tail` must not pass for a success. `pipefail` would also change what `&&` does in the command, and would
- * fail a program that `head` has only cut short (141).
- */
-const PIPELINE_OUTCOME = `trap '_codes=($? "\${PIPESTATUS[@]}"); [ $_codes = 0 ] && for _code in "\${_codes[@]:1:\${#_codes[@]}-2}"; do [ $_code = 0 -o $_code = 141 ] || exit $_code; done; exit $_codes' EXIT; `;
-const withPipelineOutcome = (command: string): string =>
-  /[^|]\|[^|]/.test(command) ? PIPELINE_OUTCOME + command : command;
 
 /** What a run with a view has. */
 export interface InView {
@@ -139,7 +132,7 @@ export class Workbench {
     });
     entry.exit = result.exit;
     this.noteObstacles("bash", result);
-    return { ...result, notices: [...notices, ...this.checker.takeNews()] };
+    return { ...result, notices };
   }
 
   noteObstacles(tool: string, { obstacles, envAdvice }: CommandResult): void {

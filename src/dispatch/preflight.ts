@@ -118,7 +118,7 @@ export async function withSandbox(plan: Plan, run: Run, call: Call): Promise<Pla
   run.record.model = modelKey(plan.chain[0]);
   if (!scope.isEmpty) run.record.scope = scope.describe(relative(places.repo, places.cwd));
 
-  const byDefault = task.verify || scope.isEmpty || run.record.topLevel ? undefined : defaultCheck(policy, call);
+  const byDefault = task.verify || scope.isEmpty || run.record.topLevel ? undefined : defaultCheck(policy, run, call);
   const needed = policy.shell.sandbox && (plan.tools.includes("bash") || (task.verify ?? byDefault) !== undefined);
   const trouble = needed ? await sandboxTrouble(places) : undefined;
   const remedy = `The user can fix that (${trouble?.remedy}), or opt out with \`shell: { sandbox: off }\``;
@@ -143,11 +143,16 @@ export async function withSandbox(plan: Plan, run: Run, call: Call): Promise<Pla
 }
 
 /** A project's command needs trust where it would run outside the sandbox. */
-function defaultCheck({ shell }: Policy, { options: { host, project } }: Call): string | undefined {
-  const files = project.settings.files.filter(({ origin }) => shell.sandbox || project.trust.covers(origin));
-  return (
-    (host.tools.includes("bash") && files.findLast(({ verify }) => verify !== undefined)?.verify?.trim()) || undefined
-  );
+function defaultCheck({ shell }: Policy, run: Run, { options: { host, project } }: Call): string | undefined {
+  if (!host.tools.includes("bash")) return undefined;
+  for (const { verify, origin } of project.settings.files.toReversed()) {
+    if (verify === undefined) continue;
+    if (shell.sandbox || !verify.trim() || project.trust.covers(origin)) return verify.trim() || undefined;
+    run.note(
+      "the project's `verify` was not used, as the sandbox is off; the user can allow it with `pi-delegate trust`",
+    );
+  }
+  return undefined;
 }
 
 function cardFor(name: string | undefined, project: Project): Card {

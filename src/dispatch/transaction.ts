@@ -58,7 +58,7 @@ export class Transaction implements Disposable {
     this.#noteSetback(setback);
     const conflicts = conflictMessage(await bench.reopen(), bench);
     const landed = this.#landedMeanwhile();
-    const isOld = breaksNothing(run.record);
+    const isOld = breaksNothing(run.record) && !bench.checker.passedAtStart;
     const kept =
       literals(
         run.record.files.map(({ path }) => path),
@@ -144,7 +144,10 @@ export class Transaction implements Disposable {
       const landed = this.#landedMeanwhile();
       if (landed && (broken || exit_before === 0))
         run.warn(`the failure may come of its work with another's: beside it, ${landed}`);
-      const message = `verify failed (${failureOf(verification)}) after ${rounds}${exit_before === 0 ? "" : "; it failed before its work too"}`;
+      else if (landed && this.#bench.checker.passedAtStart)
+        run.warn(`the failure may not be this child's: beside it, ${landed}`);
+      const before = `; it ${this.#bench.checker.passedAtStart ? "now fails without" : "failed before"} its work too`;
+      const message = `verify failed (${failureOf(verification)}) after ${rounds}${exit_before === 0 ? "" : before}`;
       return new Stop("rejected", "verify_failed", message, `${RESUME}.`);
     }
     if (setback.kind === "busy")

@@ -22,7 +22,7 @@ export function failureOf({ exit, comparison }: Verification): string {
 }
 
 export function hasPassed({ exit, comparison }: Verification): boolean {
-  return exit === 0 && comparison?.outcome !== "ended_early" && comparison?.outcome !== "failed";
+  return exit === 0 && ["passed", "flaky", "tests_changed"].includes(comparison?.outcome ?? "passed");
 }
 
 /** What the check shows, in one line. */

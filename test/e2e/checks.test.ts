@@ -60,9 +60,10 @@ describe.each(["overlay", "copy"])("with view: %s", (view) => {
       },
     );
     const start = "start true false false\n";
-    // A hook that prepares the view prepares each later one too, before the work is put into it.
+    // A hook that prepares the view prepares each later one too, before the work is put into it: for the check with the
+    // work and without it, and for the end hook.
     for (const [place, again] of [
-      ["VIEW/ready", 2],
+      ["VIEW/ready", 3],
       ["ready", 0],
     ]) {
       box.git("clean", "-qf");
@@ -79,7 +80,7 @@ describe.each(["overlay", "copy"])("with view: %s", (view) => {
 
   test("a run is checked again after another process's landing, and after a save that had to be merged", async () => {
     const place = meetingPlace();
-    const verify = `n=$(ls ${place.path} | grep -c seen); cat src/* > ${place.path}/seen$n; ${place.waitFor("go$n")}`;
+    const verify = `grep -q ONE src/a.txt || exit 0; n=$(ls ${place.path} | grep -c seen); cat src/* > ${place.path}/seen$n; ${place.waitFor("go$n")}`;
     const box = await project(
       {
         parent: [delegate(worker("w", { verify }))],

@@ -192,7 +192,7 @@ test.for(VIEWS)("on %s, paths are relative to the parent's folder, and an image 
   );
   const { result } = await box.pi({ cwd: "app" });
   const seen = lastResults(box, "w");
-  const copy = box.model.of("w")[0].told[0].match(/copy of the repo at (\S+);/)?.[1];
+  const copy = box.model.of("w")[0].told[0].match(/copy of the repo at (\S+),/)?.[1];
   expect(seen[0].trim()).toBe(join(view === "copy" ? copy : box.repo, "app"));
   expect(seen[1]).toContain("Read image file");
   expect(seen[2].split("\n").sort()).toEqual(["lib/a.txt", "lib/x.txt"]);

@@ -94,7 +94,7 @@ test("the demo runs, labels its model, and shows a stray write refused", async (
   const { exit, stdout } = await box.start(process.execPath, [join(ROOT, "scripts/demo.ts")]).ended;
   expect(exit).toBe(0);
   expect(stdout).toMatch(
-    /SCRIPTED.*\[done\] explore.*\[done\] implementer \w+ \(fix\) verified.*denied: write CHANGELOG\.md.*\[done\] oracle/s,
+    /SCRIPTED.*\[done\] explore.*\[done\] implementer \w+ \(fix\) partial verified.*denied: write CHANGELOG\.md.*\[done\] oracle/s,
   );
   expect(stdout).toMatch(/git status --short\n M src\/price\.js\n\n$/);
 });

@@ -83,6 +83,7 @@ test("a lead may delegate only to agents with no more power, unless it lists the
 test("a writing lead does not hold up its own writers or their checks", async () => {
   const box = await project({
     parent: [write("src/mine", "x"), delegate(worker("w", { verify: "test -f src/mine" }))],
+    w: [write("src/its", "x")],
   });
   expect((await box.pi(as("worker"))).result).toMatch(/^\[done\] worker \w+ verified/);
 });

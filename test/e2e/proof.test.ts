@@ -1,5 +1,16 @@
 import { expect, test } from "vitest";
-import { bash, delegate, explorer, latch, project, statusesIn, until, worker, write } from "../support/pi.ts";
+import {
+  bash,
+  delegate,
+  explorer,
+  latch,
+  meetingPlace,
+  project,
+  statusesIn,
+  until,
+  worker,
+  write,
+} from "../support/pi.ts";
 import { call } from "../support/scripted-model.ts";
 
 const blocks = (result) => result.split(/\n\n(?=\[)/);
@@ -64,8 +75,12 @@ test("without verify, the evidence gives each reason for doubt", async () => {
     ["warning: it deleted test files: test/a.test.js", "warning: it changed test files: test/b.test.js"],
     [],
   ]);
-  for (const block of blocks(result))
-    expect(block).toMatch(/^\[done\] worker \w+ unverified\n.*^verify: nothing was verified$/ms);
+  for (const [index, block] of blocks(result).entries()) {
+    expect(block).toMatch(
+      index < 2 ? /^\[done\] worker \w+ unverified unchanged\n/ : /^\[done\] worker \w+ unverified\n/,
+    );
+    expect(block).toMatch(/^verify: nothing was verified$/m);
+  }
 });
 
 test("a child that rewrites the check itself is flagged", async () => {
@@ -73,7 +88,9 @@ test("a child that rewrites the check itself is flagged", async () => {
     { parent: [delegate(worker("w", { verify: "sh src/check.sh" }))], w: [write("src/check.sh", "exit 0")] },
     { files: { "src/check.sh": "exit 1" } },
   );
-  expect((await box.pi()).result).toContain("warning: it changed what verify runs: src/check.sh");
+  expect((await box.pi()).result).toMatch(
+    / tests_changed unlanded\n.*^tests: it changed src\/check\.sh; with the tests as they were, the check fails$/ms,
+  );
 });
 
 test("citations that lead nowhere are listed", async () => {
@@ -128,16 +145,22 @@ test("verify does not see a sibling's half-made edits", async () => {
 });
 
 test("a failure that a sibling may have caused says so, to the child and to the parent", async () => {
-  const box = await project({
-    parent: [delegate(worker("a", { verify: "grep -q yours other/b.txt" }), worker("b", { allowed_paths: ["other"] }))],
-    async a() {
-      await until(() => box.read("other/b.txt") === "broken");
-      return "ok";
+  const place = meetingPlace();
+  const verify = `grep -q yours other/b.txt && touch ${place.path}/passed`;
+  const box = await project(
+    {
+      parent: [delegate(worker("a", { verify }), worker("b", { allowed_paths: ["other"] }))],
+      async a() {
+        await until(() => box.read("other/b.txt") === "broken");
+        return "ok";
+      },
+      b: [() => place.reached("passed").then(() => write("other/b.txt", "broken"))],
     },
-    b: [write("other/b.txt", "broken")],
-  });
+    { settings: `defaults: { ${place.shell} }` },
+  );
   const { result } = await box.pi();
   const blame = `run ${box.records()[1].id} changed other/b.txt`;
   expect(box.model.of("a")[1].told[1]).toContain(blame);
+  expect(blocks(result)[0]).toContain("after 2 repair rounds; it now fails without its work too");
   expect(blocks(result)[0]).toContain(`warning: the failure may not be this child's: beside it, ${blame}`);
 });

@@ -85,3 +85,21 @@ test("a hundred results take a few lines, and the failure is among them", () => 
   expect(lines.length).toBeLessThan(25);
   expect(lines.join("\n")).toMatch(/✗ aok failed.*99 done +1 failed/s);
 });
+
+test.for([
+  [{}, "✓ a done"],
+  [{ verdict: "partial" }, "! a done partial"],
+  [{ verdict: "not_done" }, "✗ a done not_done"],
+  [{ verdict: "fail" }, "✗ a done fail"],
+  [
+    { verify: { command: "c", exit: 0, comparison: { outcome: "tests_changed", runners: [] } } },
+    "! a done tests_changed",
+  ],
+  [
+    { verify: { command: "c", exit: 1, comparison: { outcome: "same_failures", runners: [] } } },
+    "! a done already_failing",
+  ],
+])("only a run that does not fall short gets a tick: %j", ([fields, heading]) => {
+  const [line] = draw({ runs: [{ ...runOf(""), ...fields }] }, 100, false);
+  expect(line.slice(0, heading.length)).toBe(heading);
+});

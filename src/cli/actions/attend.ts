@@ -1,6 +1,7 @@
 import { loadProject } from "../../config/project.ts";
 import { Call } from "../../dispatch/call.ts";
 import type { Run } from "../../dispatch/run.ts";
+import { hasPassed } from "../../evidence/check.ts";
 import { evidenceOf, withMembers } from "../../evidence/evidence.ts";
 import { formatAll } from "../../evidence/format.ts";
 import { openPi } from "../../pi/standalone.ts";
@@ -46,15 +47,16 @@ export async function attend(flags: CallFlags, start: (call: Call) => Run[]): Pr
   const call = await openCall(flags);
   const { store } = call.engine;
   const records = await Promise.all(start(call).map(({ ended }) => ended));
-  const runs = evidenceOf(withMembers(records, store), store);
+  const shown = withMembers(records, store);
+  const runs = evidenceOf(shown, store);
   print(flags, { runs }, () => inShellTerms(formatAll(runs)));
-  process.exitCode = Math.max(...records.map(exitCodeOf));
+  const waitsToBeRead = shown.some(({ verify }) => verify?.comparison?.outcome === "tests_changed");
+  process.exitCode = Math.max(Number(waitsToBeRead), ...records.map(exitCodeOf));
 }
 
 function exitCodeOf(record: RunRecord): number {
   const { status, verify } = record;
-  const outcome = verify?.comparison?.outcome;
-  const fallsShort = outcome === "tests_changed" || (verify !== undefined && verify.exit !== 0 && !verify.is_default);
+  const fallsShort = verify !== undefined && !hasPassed(verify) && !verify.is_default;
   if (status === "done") return objectionOf(record) || fallsShort ? 1 : 0;
   return status === "blocked" ? 2 : status === "aborted" ? 130 : 1;
 }

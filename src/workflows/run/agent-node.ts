@@ -105,7 +105,9 @@ function isCutProse({ cause, answer, grants, task }: RunRecord): boolean {
 }
 
 function productOf(records: RunRecord[], last: RunRecord): Product {
-  const hasVerdict = typeof (last.report as { no_ship?: unknown } | null | undefined)?.no_ship === "boolean";
+  const { no_ship, verdict } = (last.report ?? {}) as { no_ship?: unknown; verdict?: unknown };
+  // qa's `pass` lifts an earlier `fail`.
+  const hasVerdict = typeof no_ship === "boolean" || verdict === "pass";
   return {
     output: last.report === undefined ? last.answer : last.report,
     noShip: objectionOf(last) ? true : hasVerdict ? false : undefined,

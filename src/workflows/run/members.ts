@@ -32,6 +32,8 @@ export class Members {
   readonly #concerning: string[][] = CONCERNS.map(() => []);
   /** Those that left work which a later run may carry on and land. */
   readonly #unlanded = new Set<string>();
+  /** Those whose work waits for the parent to read what it did to the tests. */
+  readonly #changedTests = new Set<string>();
   #started = 0;
   #ended = 0;
   #continued = false;
@@ -92,7 +94,9 @@ export class Members {
   finish(): void {
     if (this.#advice && !this.#continued)
       this.#run.note("the text of the resume was not used: no question was open, and no agent went on");
-    const left = this.read([...this.#unlanded]).flatMap(({ id, landing }) => (landing === "unlanded" ? id : []));
+    const left = this.read([...this.#unlanded, ...this.#changedTests]).flatMap(({ id, landing }) =>
+      landing === "unlanded" ? id : [],
+    );
     if (left.length > 0) this.#run.warn(`the work of ${literals(left, MAX_NOTES)} has not landed`);
     const unshown = this.#concerning.flat().length - MAX_SHOWN;
     if (unshown <= 0) return;
@@ -122,6 +126,7 @@ export class Members {
 
   #consider(member: RunRecord): boolean {
     if (member.landing === "unlanded" && !isHeldBack(member)) this.#unlanded.add(member.id);
+    if (member.verify?.comparison?.outcome === "tests_changed") this.#changedTests.add(member.id);
     const ids = this.#concerning[CONCERNS.findIndex((applies) => applies(member))];
     if (!ids) return false;
     ids.push(member.id);
