@@ -99,9 +99,10 @@ export class Checker implements AsyncDisposable {
     if (plan.scope.isEmpty) return { after: await runWith(merge.edits), stale };
     try {
       const tests = await testChangesIn(merge.edits, run.record.repo, check);
-      let latest: Promise<CheckRun> | undefined;
+      // In its own view this one goes first, which saves putting the work back afterwards.
+      let latest: Promise<CheckRun> | undefined = hasSideViews ? undefined : runWith([]);
+      latest?.catch(() => {});
       const before = async (current: boolean): Promise<CheckRun> => {
-        if (!hasSideViews) latest ??= runWith([]);
         // Tests that someone else has fixed or added since must not be credited to the child.
         if (!current && !latest && tests.added.length + tests.touched.length === 0) {
           const early = await abortable(this.#resultBefore(check, false), signal);

@@ -25,11 +25,10 @@ export async function examine(job: Job, bench: Workbench): Promise<void> {
     const { record } = run;
     if (!record.verify?.comparison) for (const doubt of aboutTests(bench)) run.warn(doubt);
     if (!record.verify) for (const doubt of aboutCommands(job, bench)) run.warn(doubt);
-    const flaky =
-      record.verify?.comparison?.outcome === "flaky" && (record.verify.comparison.flaky ?? { names: [], count: 0 });
-    if (flaky)
+    const { outcome, flaky } = record.verify?.comparison ?? {};
+    if (flaky || outcome === "flaky")
       run.warn(
-        `verify failed and then passed, so it is flaky or the change has a race${flaky.count > 0 ? `: ${listed(flaky)}` : ""}`,
+        `verify failed and then passed, so it is flaky or the change has a race${flaky ? `: ${listed(flaky)}` : ""}`,
       );
     if (answeredUnseen(job)) run.warn("it called no tool, so it has not looked at the repo");
     if (!plan.policy.shell.sandbox && record.commands.length > 0)
