@@ -13,7 +13,7 @@ import { call } from "../support/scripted-model.ts";
 import { leftovers, stateDirOf } from "./leftovers.ts";
 
 const DIE_AT = join(import.meta.dirname, "die-at.ts");
-const SEEDS = process.env.STORM_SEEDS?.split(",") ?? ["1"];
+const SEEDS = process.env.STORM_SEEDS?.split(",") ?? ["6"];
 const WRITERS = Array.from({ length: 16 }, (_, index) => `w${index.toString(16)}`);
 const SHARED = ["src/0.txt", "src/1.txt", "src/deep/2.txt", "src/deep/3.txt"];
 /** Lines that are added under different headings merge. Those under `[all]` conflict. */
