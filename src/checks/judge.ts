@@ -15,6 +15,9 @@ const CANNOT_START =
 export type Outcome =
   "passed" | "flaky" | "tests_changed" | "partly_fixed" | "same_failures" | "failed" | "ended_early" | "cannot_start";
 
+/** `some`: some of the new tests fail there, and some pass. */
+export type OnOldCode = "fail" | "some" | "pass" | undefined;
+
 /** What the runs of a check show about a change. The lists hold tests' names. */
 export interface Judgement<Run extends CheckRun = CheckRun> {
   outcome: Outcome;
@@ -29,8 +32,10 @@ export interface Judgement<Run extends CheckRun = CheckRun> {
   vanished: string[];
   /** They fail with the touched test files put back. Absent if that run did not fail. */
   failingAsTheyWere?: string[];
+  /** With `vanished`: those that run now, and did not before. */
+  replacements?: string[];
   flaky?: string[];
-  added?: { count: number; onOldCode: "fail" | "pass" | undefined };
+  added?: { count: number; onOldCode: OnOldCode };
 }
 
 export interface Trial<Run extends CheckRun> {
@@ -68,9 +73,13 @@ export async function judge<Run extends CheckRun>(trial: Trial<Run>): Promise<Ju
   // Tests can live in a source file too, as doctests do, and are then named after it.
   const isInChangedFile = (name: string): boolean =>
     edits.some(({ path, after }) => after?.id !== "" && nameShows(name, path));
+  const replacements = [...found.after.tests].flatMap(([name, state]) =>
+    state === "skipped" || before.tests.has(name) ? [] : name,
+  );
   if (found.vanished.length > 0)
     return {
       ...found,
+      replacements,
       outcome: tests.touched.length > 0 || found.vanished.every(isInChangedFile) ? "tests_changed" : "ended_early",
     };
   const restored = await extra.restored(before);
@@ -79,7 +88,7 @@ export async function judge<Run extends CheckRun>(trial: Trial<Run>): Promise<Ju
     return {
       ...found,
       outcome: "tests_changed",
-      failingAsTheyWere: [...namesOf(asTheyWere.after, "failed"), ...asTheyWere.vanished],
+      failingAsTheyWere: namesOf(asTheyWere.after, "failed"),
     };
 
   // A failure before may have kept old tests from running.
@@ -139,7 +148,11 @@ function compare<Run extends CheckRun>(before: CheckRun, after: Run): Judgement<
   const breaksNothing =
     still.length > 0 ? broken.length === 0 : after.runners.length === 0 && sameText(before) === sameText(after);
   const isAsBefore =
-    breaksNothing && typeof after.exit === "number" && typeof before.exit === "number" && before.exit !== 0;
+    breaksNothing &&
+    typeof after.exit === "number" &&
+    typeof before.exit === "number" &&
+    before.exit !== 0 &&
+    after.exit !== 0;
   return { ...lists, outcome: !isAsBefore ? "failed" : fixed.length > 0 ? "partly_fixed" : "same_failures" };
 }
 
@@ -196,9 +209,10 @@ function nameShows(name: string, path: string): boolean {
   );
 }
 
-function onOldCode(run: CheckRun | undefined, before: CheckRun, names: string[]): "fail" | "pass" | undefined {
+function onOldCode(run: CheckRun | undefined, before: CheckRun, names: string[]): OnOldCode {
   if (!run || passes(run, before)) return "pass";
   if (names.length > 0 && names.every((name) => run.tests.get(name) === "passed")) return "pass";
+  if (["passed", "failed"].every((state) => names.some((name) => run.tests.get(name) === state))) return "some";
   const isNew = (name: string): boolean => before.tests.get(name) !== "failed";
   return before.exit === 0 || namesOf(run, "failed").some(isNew) || run.ran < before.ran
     ? "fail"

@@ -1,6 +1,6 @@
 import type { Exit } from "../os/process.ts";
-import type { Judgement, Outcome } from "./judge.ts";
-import type { TestChanges } from "./test-files.ts";
+import type { Judgement, OnOldCode, Outcome } from "./judge.ts";
+import type { Quoted, TestChanges } from "./test-files.ts";
 
 const MAX_NAMES = 50;
 const MAX_NAME_LENGTH = 200;
@@ -19,10 +19,13 @@ export interface Comparison
   /** Empty if only the exit codes could be compared. */
   runners: string[];
   tests_run: number;
-  added?: { count: number; on_old_code: "fail" | "pass" | undefined };
-  /** With `tests_changed`: the files, the lines that they lost, and what fails with them put back. */
+  added?: { count: number; on_old_code: OnOldCode };
+  /** With `tests_changed`: the files, the lines that they lost and gained, and what fails with them put back. */
   touched?: Names;
-  removed?: TestChanges["removed"];
+  removed?: Quoted;
+  inserted?: Quoted;
+  /** The tests that run in place of the vanished ones. */
+  replacements?: Names;
   failing_as_they_were?: Names;
 }
 
@@ -30,7 +33,15 @@ export function comparisonOf(found: Judgement, tests: TestChanges, conceal: (tex
   const short = (text: string): string => conceal(text).slice(0, MAX_NAME_LENGTH);
   const names = (all: string[]): Names => ({ names: all.slice(0, MAX_NAMES).map(short), count: all.length });
   const { outcome, before, after, fixed, broken, stillFailing, vanished, flaky = [], added, failingAsTheyWere } = found;
-  const lists = Object.entries({ fixed, broken, still_failing: stillFailing, vanished, flaky });
+  const quoted = (files: Quoted): Quoted => files.map(({ path, lines }) => ({ path, lines: lines.map(short) }));
+  const lists = Object.entries({
+    // A test that was changed until it passed is not fixed.
+    fixed: outcome === "tests_changed" ? [] : fixed,
+    broken,
+    still_failing: stillFailing,
+    vanished,
+    flaky,
+  });
   return {
     outcome,
     exit_before: before.exit,
@@ -39,8 +50,10 @@ export function comparisonOf(found: Judgement, tests: TestChanges, conceal: (tex
     ...Object.fromEntries(lists.flatMap(([key, all]) => (all.length > 0 ? [[key, names(all)]] : []))),
     ...(added && { added: { count: added.count, on_old_code: added.onOldCode } }),
     ...(outcome === "tests_changed" && {
-      touched: names(tests.touched),
-      removed: tests.removed.map(({ path, lines }) => ({ path, lines: lines.map(short) })),
+      touched: names(tests.touched.length > 0 ? tests.touched : tests.added),
+      removed: quoted(tests.removed),
+      inserted: quoted(tests.inserted),
+      ...(found.replacements?.length && { replacements: names(found.replacements) }),
       ...(failingAsTheyWere && { failing_as_they_were: names(failingAsTheyWere) }),
     }),
   };

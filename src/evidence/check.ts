@@ -5,6 +5,7 @@ import { count } from "../text/figures.ts";
 import { literal } from "../text/plain.ts";
 
 const MAX_NAMES = 5;
+const ON_OLD_CODE = { fail: "failing", some: "some failing", pass: "also passing" };
 
 export function describeExit(exit: Exit | undefined): string {
   return typeof exit === "number" ? `exit ${exit}` : exit === "timeout" ? "timed out" : "cut short";
@@ -44,24 +45,26 @@ function findings(comparison: Comparison, passed: boolean): string[] {
     vanished && outcome === "ended_early" && `no longer run: ${listed(vanished)}`,
   ].filter((part) => typeof part === "string");
   if (parts.length === 0 && outcome !== "tests_changed") {
-    const onlyThat = added?.on_old_code === "fail" ? "" : ", so it shows only that nothing broke";
+    const onlyThat = added?.on_old_code && added.on_old_code !== "pass" ? "" : ", so it shows only that nothing broke";
     const before = exit_before === 0 ? "passed" : "failed";
     parts.push(
       `it ${before} before${passed === (exit_before === 0) ? " too" : ""}${passed && exit_before === 0 ? onlyThat : ""}`,
     );
   }
   if (added) {
-    const verb = added.on_old_code && (added.on_old_code === "fail" ? "failing" : "also passing");
+    const verb = added.on_old_code && ON_OLD_CODE[added.on_old_code];
     parts.push(`${count(added.count, "new test")}${verb ? `, ${verb} on the old code` : ""}`);
   }
   return runners.length === 0 && passed ? [...parts, "no test results, so only exit codes were compared"] : parts;
 }
 
 /** Why the word is `tests_changed`. */
-export function testsChangedLine({ touched, vanished, failing_as_they_were: failing }: Comparison): string {
+export function testsChangedLine(comparison: Comparison): string {
+  const { touched, vanished, replacements, failing_as_they_were: failing } = comparison;
   return [
     touched?.count && `it changed ${listed(touched, 10)}`,
     vanished && `no longer run: ${listed(vanished, 10)}`,
+    replacements && `new: ${listed(replacements, 10)}`,
     failing &&
       (failing.count > 0
         ? `with the tests as they were, these fail: ${listed(failing, 10)}`
@@ -72,6 +75,8 @@ export function testsChangedLine({ touched, vanished, failing_as_they_were: fail
 }
 
 /** Lines of the child's work, each to be shown behind a mark of ours. */
-export function removedFromTests({ comparison }: Verification): string[] {
-  return (comparison?.removed ?? []).flatMap(({ path, lines }) => lines.map((line) => `${literal(path)}: ${line}`));
+export function linesOfTests(verify: Verification | undefined, which: "removed" | "inserted"): string[] {
+  return (verify?.comparison?.[which] ?? []).flatMap(({ path, lines }) =>
+    lines.map((line) => `${literal(path)}: ${line}`),
+  );
 }

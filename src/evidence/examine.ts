@@ -1,6 +1,6 @@
 import { type Change, withoutFolders } from "../changes/journal.ts";
 import { removedLines } from "../changes/lines.ts";
-import { isTestFile } from "../checks/test-files.ts";
+import { isTestFile } from "../checks/test-paths.ts";
 import { checksOf } from "../child/verify.ts";
 import type { Workbench } from "../child/workbench.ts";
 import { usualCheck } from "../config/usual-check.ts";

@@ -2,7 +2,7 @@ import type { Run } from "../dispatch/run.ts";
 import type { RunRecord } from "../runs/record.ts";
 import type { Listing, Store } from "../runs/store.ts";
 import { clip, literal, oneLine, plain, quoted } from "../text/plain.ts";
-import { removedFromTests } from "./check.ts";
+import { linesOfTests } from "./check.ts";
 import { type Evidence, factsOf, type Observations } from "./evidence.ts";
 import { factsIn, flagsOf } from "./facts.ts";
 
@@ -22,8 +22,11 @@ export function format(run: Evidence, verifyBytes: number = VERIFY_BYTES): strin
   const lines = [statusLine(run), ...factsIn(run).map(({ label, text }) => `${label}: ${text}`)];
   if (run.verify?.output)
     lines.push("verify's output:", plain(clip(run.verify.output, verifyBytes)).replace(/^/gm, "| "));
-  const removed = run.verify ? removedFromTests(run.verify) : [];
-  if (removed.length > 0) lines.push("lines removed from those files:", plain(removed.join("\n")).replace(/^/gm, "| "));
+  for (const [heading, found] of [
+    ["lines removed from those files:", linesOfTests(run.verify, "removed")],
+    ["lines added to them:", linesOfTests(run.verify, "inserted")],
+  ] as const)
+    if (found.length > 0) lines.push(heading, plain(found.join("\n")).replace(/^/gm, "| "));
   if (run.full_text) lines.push(`its words, cut short (all are in ${run.full_text}):`, quoted(run.words));
   else if (run.words) lines.push("its words:", quoted(run.words));
   return lines.join("\n");

@@ -24,6 +24,8 @@ import type { TreeChanges } from "./tree.ts";
 
 const SMALL_BYTES = 2 * 1024 * 1024;
 const OUTPUT_FOLDERS = ["dist", "build", "out", "lib", "esm", "cjs", "_build", "obj", ".output"];
+/** What packaging leaves in such a folder, and no check loads. */
+const NOT_LOADED = /\.(whl|tgz|tar\.gz|zip|crate)$|^\.git(ignore|keep)$/;
 
 /**
  * Brings touched paths from a view into the repo as they are, with no merge and no record for undo: builds, installs and
@@ -89,7 +91,8 @@ export async function staleOutputs(repo: string, tree: TreeChanges, changed: str
   const sources = changed.filter((path) => !/\.(md|mdx|rst|txt)$/i.test(basename(path)));
   const folders = [...new Set(sources.flatMap((path) => [...foldersAbove(path), ""]))]
     .flatMap((folder) => OUTPUT_FOLDERS.map((name) => childPath(folder, name)))
-    .filter((path) => entryUnder(repo, path)?.isDirectory() && namesIn(join(repo, path)).length > 0);
+    .filter((path) => entryUnder(repo, path)?.isDirectory())
+    .filter((path) => namesIn(join(repo, path)).some((name) => !NOT_LOADED.test(name)));
   const outputs = [...(await new Ignored(repo).among(folders.map((folder) => `${folder}/`)))].map(withoutSlash);
   if (outputs.length === 0) return [];
   const rebuilt = await tree.touched(true);

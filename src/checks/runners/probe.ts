@@ -21,8 +21,8 @@ export const MOCHA_HOOK = `exports.mochaHooks = {
   afterAll() {
     const testResults = [];
     this.test.parent.eachTest((test) => {
-      // A test has no state if a hook before it failed.
-      const status = test.isPending() ? "pending" : (test.state ?? "failed");
+      // A test has no state if it was filtered out, or a hook before it failed.
+      const status = test.state ?? "pending";
       testResults.push({ name: test.file ?? "", status, assertionResults: [{ fullName: test.fullTitle(), status }] });
     });
     require("node:fs").writeFileSync(__dirname + "/mocha-" + process.pid + "-" + Date.now() + ".json", JSON.stringify({ testResults }));

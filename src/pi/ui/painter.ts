@@ -1,6 +1,6 @@
 import type { Theme, ThemeColor } from "@earendil-works/pi-coding-agent";
 import { readable } from "../../changes/readable.ts";
-import { removedFromTests } from "../../evidence/check.ts";
+import { linesOfTests } from "../../evidence/check.ts";
 import type { Evidence } from "../../evidence/evidence.ts";
 import { factsIn, flagsOf, type Tone, toneOf } from "../../evidence/facts.ts";
 import { textIfPresent } from "../../os/files.ts";
@@ -155,7 +155,8 @@ export class Painter {
       this.heading(run, true),
       ...factsIn(run).flatMap(({ label, text, tone }) => this.wrap(text, TONES[tone], this.#label(label), indent)),
       ...(run.verify?.output ? this.wrap(run.verify.output, "dim", indent) : []),
-      ...(run.verify ? removedFromTests(run.verify) : []).flatMap((line) => this.wrap(`- ${line}`, "error", indent)),
+      ...linesOfTests(run.verify, "removed").flatMap((line) => this.wrap(`- ${line}`, "error", indent)),
+      ...linesOfTests(run.verify, "inserted").flatMap((line) => this.wrap(`+ ${line}`, "success", indent)),
       ...(run.words ? this.wrap(run.words, "muted", bar) : []),
       ...(run.full_text ? this.wrap(run.full_text, "dim", this.#label("in full"), indent) : []),
     ];

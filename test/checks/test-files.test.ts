@@ -1,0 +1,62 @@
+import { expect, test } from "vitest";
+import { Objects } from "../../src/changes/objects.ts";
+import { testChangesIn } from "../../src/checks/test-files.ts";
+import { scratch } from "../support/scratch.ts";
+
+/** Gives what changing `path` to `text` touches, and that file with the tests put back. */
+async function changing(files, path, text) {
+  const box = scratch(files);
+  const objects = new Objects(box.agentDir);
+  const state = (content) => (content === undefined ? null : { id: objects.add(Buffer.from(content)), mode: 0o100644 });
+  const edit = { path, before: state(files[path]), after: state(text), objects };
+  const found = await testChangesIn([edit], box.repo, { command: "npm test", cwd: box.repo });
+  const [restored] = found.restored(() => true);
+  return { ...found, text: restored && objects.get(restored.after.id).toString() };
+}
+
+const CONFIG =
+  'import shared from "./config/shared";\nimport { plugin } from "./src/plugin.js";\nexport default { setupFiles: ["./src/setup.ts"] };';
+
+test.for([
+  ["src/testUtils.js", {}, true],
+  ["shop/testing.py", {}, true],
+  ["internal/check/check.go", { "internal/check/check.go": 'package check\n\nimport (\n\t"testing"\n)\n' }, true],
+  ["config/shared.ts", { "vite.config.ts": CONFIG }, true],
+  ["config/deep.ts", { "vite.config.ts": CONFIG, "config/shared.ts": 'export * from "./deep.js";' }, true],
+  ["src/setup.ts", { "vite.config.ts": CONFIG }, true],
+  ["src/plugin.ts", { "vite.config.ts": CONFIG }, false],
+  ["examples/prices.json", { "test/a.js": 'read("prices.json")', "README.md": "prices.json" }, true],
+  ["data/prices.json", { "test/a.js": 'read("prices.json")', "src/a.js": 'read("prices.json")' }, false],
+  ["scripts/run.js", { "package.json": '{ "scripts": { "test": "node scripts/run.js" } }' }, true],
+  ["src/latest.js", {}, false],
+])("whether %s is put back", async ([path, files, isPutBack]) => {
+  expect((await changing({ [path]: "old\n", ...files }, path, "new\n")).touched).toEqual(isPutBack ? [path] : []);
+});
+
+test("of a Python file, only the doctests are put back", async () => {
+  const source = (one, two, code) =>
+    `"""\n>>> 1\n1\n"""\ndef a():\n    """\n    >>> a()\n    ${one}\n    """\n    return ${code}\n\ndef b():\n    """${two}"""\n`;
+  const found = await changing({ "m.py": source(2, "Old.", 3) }, "m.py", source(3, "New.", 4));
+  expect([found.text, found.removed, found.inserted]).toEqual([
+    source(2, "New.", 4),
+    [{ path: "m.py", lines: ["2"] }],
+    [{ path: "m.py", lines: ["3"] }],
+  ]);
+  expect((await changing({ "m.py": source(2, "Old.", 3) }, "m.py", source(2, "New.", 2))).touched).toEqual([]);
+});
+
+test("of a Rust file, only the test module and the doctests are put back", async () => {
+  const source = (doc, code, unit) =>
+    `/// \`\`\`\n/// assert!(${doc});\n/// \`\`\`\n#[inline]\npub fn a() { ${code} }\n#[cfg(test)]\nmod tests {\n    fn t() { ${unit} }\n}\n`;
+  expect((await changing({ "src/a.rs": source(1, 1, 1) }, "src/a.rs", source(2, 2, 2))).text).toBe(source(1, 2, 1));
+});
+
+test("of package.json, only the scripts and test settings are put back, and only they are quoted", async () => {
+  const [old, now] = [{ scripts: { test: "jest" } }, { main: "x", scripts: { pretest: "patch", test: "jest" } }];
+  const found = await changing({ "package.json": JSON.stringify(old) }, "package.json", JSON.stringify(now));
+  expect([JSON.parse(found.text), found.removed, found.inserted]).toEqual([
+    { ...old, main: "x" },
+    [],
+    [{ path: "package.json", lines: ['"pretest": "patch",'] }],
+  ]);
+});
