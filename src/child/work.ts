@@ -82,7 +82,7 @@ export class RunWork {
 
   /** Stores the work so far, and gives what the child should hear of the `command` that it has just run. */
   async track(command?: string): Promise<string[]> {
-    const { dropped } = await this.#sort(await (this.tracker as Tracker).read(true), command);
+    const { dropped } = await this.#sort(await (this.tracker as Tracker).read(true, command === undefined), command);
     this.#store();
     if (command === undefined) return [];
     const warnings = this.#gitWarnings().filter((warning) => !this.#warnings.has(warning));

@@ -106,13 +106,17 @@ export class Layout {
     const isOpen = (path: string): boolean => writable.some((place) => isWithin(path, place));
     // What only the view has is the child's own.
     const hidden = [...gate.secrets.places.filter((path) => !isWithin(path, repo) || exists(path)), ...this.secrets];
+    // A secret that was saved while the copy was being made has come along.
+    const copied = (this.copy ? [...this.secrets].filter((path) => isWithin(path, repo)) : [])
+      .map((path) => this.seenAs(path))
+      .filter((path) => exists(path, this.#view.opening.sealedAt));
     return {
       cwd: this.seenAs(cwd),
       mounts: [...(scratch?.mounts ?? []), ...tree.mounts],
       writable: [...writable, ...(this.copy ? [tree.root] : []), ...(scratch?.writable ?? [])],
       readOnly: [...gate.protectedPlaces.filter((path) => !isWithin(path, repo)), agentDir].filter(isOpen),
       // A copy must not load the real tree's code unnoticed.
-      hidden: this.copy ? [...hidden, repo] : hidden,
+      hidden: this.copy ? [...hidden, ...copied, repo] : hidden,
       // Where no private folder is mounted, the temp folders of all runs lie side by side.
       hiddenGlobs: [...gate.secrets.outsideGlobs, ...(ON_LINUX ? [] : [this.#view.allTemps])],
       revealed: [
@@ -191,9 +195,10 @@ function entriesIn(folder: string, kind: "isSymbolicLink" | "isSocket"): string[
 }
 
 /** A path that we cannot look at may exist. */
-function exists(path: string): boolean {
+function exists(path: string, unchangedSince: number = Infinity): boolean {
   try {
-    return entryAt(path) !== undefined;
+    const entry = entryAt(path);
+    return entry !== undefined && entry.ctimeMs <= unchangedSince;
   } catch {
     return true;
   }

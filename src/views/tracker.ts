@@ -97,9 +97,10 @@ export class Tracker {
     this.#bases.set(path, { before: { id: objects.add(seen.content), mode: seen.mode } });
   }
 
-  async read(quick: boolean): Promise<Reading> {
+  /** `afterFileTool`: no command has run since the last reading. */
+  async read(quick: boolean, afterFileTool = false): Promise<Reading> {
     const { tree } = this.#options;
-    const touched = await tree.touched(quick);
+    const touched = await tree.touched(quick, afterFileTool ? [...this.#named] : undefined);
     const ignored = await this.#ignored.among(touched);
     const isAskedFor = await this.#askedFor(ignored);
     const outputs = touched.filter((path) => ignored.has(path) && !isAskedFor(withoutSlash(path)));

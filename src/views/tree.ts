@@ -19,9 +19,10 @@ export interface TreeChanges {
   readonly written: string;
   /**
    * The paths that may differ from the opening, deleted ones included, less the repo's `.git`. A folder's ends in `/`.
-   * `quick` leaves out what is in dependency folders.
+   * `quick` leaves out what is in dependency folders. `written`, if it is known, holds all that has changed since the
+   * last look.
    */
-  touched(quick: boolean): Promise<string[]>;
+  touched(quick: boolean, written?: string[]): Promise<string[]>;
   /** Puts the repo's own path back into a file or a link that names the view's. */
   readonly forRepo?: ((content: Buffer) => Buffer) | undefined;
 }

@@ -33,7 +33,14 @@ describe.each(["overlay", "copy"])("with view: %s", (view) => {
         "*": ({ who, step }) => (step === 0 ? bash(`echo new > ${who}/in; touch -t 200001010000 ${who}/in`) : "ok"),
       },
       {
-        files: { ".gitignore": "dist/\n", "stale/in": "", "stale/dist/out": "", "built/in": "", "built/dist/out": "" },
+        files: {
+          ".gitignore": "dist/\n",
+          "dist/old.whl": "",
+          "stale/in": "",
+          "stale/dist/out": "",
+          "built/in": "",
+          "built/dist/out": "",
+        },
         settings: `view: ${view}`,
       },
     );

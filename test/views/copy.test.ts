@@ -67,6 +67,19 @@ test("a sync copies only what differs, keeps times, and follows what is excluded
   ]);
 });
 
+test("paths that are known to be written are found as a search would find them", async () => {
+  const box = scratch({ "lib/gone": "1", "lib/kept": "2", "old/file": "3" }, { init: false });
+  const mirror = new Mirror(box.repo, join(box.root, "copy"), join(box.root, "notes"));
+  await mirror.sync([], signal);
+  const inCopy = (command) => execFileSync("sh", ["-c", command], { cwd: mirror.target });
+  inCopy("echo 4 > old/file");
+  await mirror.touched(true);
+  inCopy("rm lib/gone; mkdir -p new/deep; echo 5 > new/deep/file");
+  const known = (await mirror.touched(true, ["lib/gone", "lib/kept", "new/deep/file"])).sort();
+  expect(known).toEqual(["lib/", "lib/gone", "new/", "new/deep/", "new/deep/file", "old/file"]);
+  expect((await mirror.touched(true)).sort()).toEqual(known);
+});
+
 test("a path is replaced only where it stands whole", () => {
   const replace = pathReplacer("/w/app", "/c/$1/app");
   expect(replace("cd /w/app && cc -I/w/app/inc '/w/app/a' file:///w/app P=x:/w/app")).toBe(

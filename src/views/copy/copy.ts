@@ -77,8 +77,8 @@ export class Copy implements Tree {
     }
   }
 
-  touched(quick: boolean): Promise<string[]> {
-    return this.#mirror.touched(quick);
+  touched(quick: boolean, written?: string[]): Promise<string[]> {
+    return this.#mirror.touched(quick, written);
   }
 
   adapt(paths: string[]): Promise<void> {

@@ -34,6 +34,8 @@ export class Mirror {
   #folders = new Map<string, Folder>();
   #excluded: string[] = [];
   #since: Synced["since"] | undefined;
+  /** What the last search of the target found. */
+  #lastFound: string[] = [];
 
   /** Its own files are named `notes` and more. */
   constructor(source: string, target: string, notes: string) {
@@ -51,7 +53,7 @@ export class Mirror {
     rmSync(`${this.#notes}.json`, { force: true });
     const now = await fileClock(`${this.#notes}.clock`);
     const updated = this.#since && (await this.#update(excluded, signal).catch(() => undefined));
-    this.#since = undefined;
+    [this.#since, this.#lastFound] = [undefined, []];
     signal.throwIfAborted();
     if (!updated) {
       await removeAll([this.target]);
@@ -71,9 +73,14 @@ export class Mirror {
   }
 
   /** As `Tree.touched`. */
-  async touched(quick: boolean): Promise<string[]> {
+  async touched(quick: boolean, written?: string[]): Promise<string[]> {
     const skip = (path: string): boolean => quick && isDependencyFolder(path);
-    const { replaced, relisted } = await this.#differences("target", quick);
+    if (!written) this.#lastFound = await this.#findChanged("target", quick);
+    const around = written?.flatMap((path) => ["", ...foldersAbove(path), path]) ?? [];
+    const { replaced, relisted } = await this.#differences(
+      "target",
+      [...new Set([...this.#lastFound, ...around])].sort(),
+    );
     const touched = new Map(relisted.map((path) => [path, `${path}/`]));
     for (const path of replaced) {
       await yieldIfDue();
@@ -88,7 +95,11 @@ export class Mirror {
   }
 
   async #update(excluded: string[], signal: AbortSignal): Promise<Copied> {
-    const sides = await Promise.all([this.#differences("source", false), this.#differences("target", false)]);
+    const sides = await Promise.all(
+      (["source", "target"] as const).map(async (side) =>
+        this.#differences(side, await this.#findChanged(side, false)),
+      ),
+    );
     const changed = new Set([...sides.flatMap(({ replaced }) => replaced), ...excluded, ...this.#excluded]);
     if (changed.has("")) throw new Error("the whole folder is another");
     const paths = [...changed].filter(
@@ -134,8 +145,8 @@ export class Mirror {
     return copied;
   }
 
-  /** `replaced` paths differ with all that is under them. `relisted` folders are the same ones, with other entries. */
-  async #differences(side: Side, quick: boolean): Promise<{ replaced: string[]; relisted: string[] }> {
+  /** The paths whose ctime may have moved since the last sync, each after its folder. */
+  async #findChanged(side: Side, quick: boolean): Promise<string[]> {
     const [root, since] = [this[side], this.#since?.[side] ?? 0];
     const stamp = `${this.#notes}.${side}`;
     writeFileSync(stamp, "");
@@ -147,13 +158,21 @@ export class Mirror {
     }).catch((error: Error) => {
       throw error.message.endsWith("Permission denied") ? Object.assign(error, { code: "EACCES" }) : error;
     });
+    return found
+      .split("\0")
+      .slice(0, -1)
+      .map((line) => line.slice(2));
+  }
+
+  /** `replaced` paths differ with all that is under them. `relisted` folders are the same ones, with other entries. */
+  async #differences(side: Side, paths: string[]): Promise<{ replaced: string[]; relisted: string[] }> {
+    const [root, since] = [this[side], this.#since?.[side] ?? 0];
     const [replaced, relisted] = [new Set<string>(), [] as string[]];
     const excluded = new Set(this.#excluded);
     const isCovered = (path: string): boolean =>
       [path, ...foldersAbove(path)].some((each) => replaced.has(each) || excluded.has(each));
-    for (const line of found.split("\0").slice(0, -1)) {
+    for (const path of paths) {
       await yieldIfDue();
-      const path = line.slice(2);
       const entry = isCovered(path) ? undefined : entryAt(join(root, path));
       if (!entry || entry.ctimeMs < since) continue;
       const known = this.#folders.get(path);
