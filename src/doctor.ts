@@ -38,9 +38,11 @@ const bad = (check: string, detail: string, remedy?: string): Finding => ({ chec
 
 export async function diagnose(places: Places, pi: PiState): Promise<Finding[]> {
   const node = process.versions.node;
+  // It comes first, as the settings say which folders hold no program for us.
+  const ofProject = await aboutProject(places, pi).catch((error) => [bad("settings", messageOf(error))]);
   const missing = PROGRAMS.filter((program) => !findProgram(program, places.agentDir));
   const trouble = await sandboxTrouble(places);
-  const findings = [
+  return [
     isAtLeast(node, OLDEST_NODE) ? good("node", node) : bad("node", node, `install Node ${OLDEST_NODE} or later`),
     ...aboutPi(pi),
     good("command", whereTheCommandIs()),
@@ -54,18 +56,17 @@ export async function diagnose(places: Places, pi: PiState): Promise<Finding[]> 
           `${trouble.remedy}; or opt out with \`shell: { sandbox: off }\``,
         )
       : good("sandbox", "starts"),
+    ...ofProject,
   ];
-  try {
-    const project = loadProject(places);
-    findings.push(
-      await aboutViews(project),
-      ...aboutCards(project),
-      ...(pi instanceof Error ? [] : aboutModels(project, pi.models)),
-    );
-  } catch (error) {
-    findings.push(bad("settings", messageOf(error)));
-  }
-  return findings;
+}
+
+async function aboutProject(places: Places, pi: PiState): Promise<Finding[]> {
+  const project = loadProject(places);
+  return [
+    await aboutViews(project),
+    ...aboutCards(project),
+    ...(pi instanceof Error ? [] : aboutModels(project, pi.models)),
+  ];
 }
 
 export function formatFindings(findings: Finding[]): string {

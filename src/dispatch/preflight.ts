@@ -11,6 +11,7 @@ import { isBuiltIn } from "../config/tool-names.ts";
 import { misspelt } from "../config/typos.ts";
 import { protectedName } from "../gates/path-gate.ts";
 import { parseScope, Scope } from "../gates/scope.ts";
+import { distrustWritable } from "../gates/shell/sandbox.ts";
 import { sandboxTrouble } from "../gates/shell/trouble.ts";
 import { grantTools } from "../gates/tools.ts";
 import { namesIn } from "../os/files.ts";
@@ -120,6 +121,7 @@ export async function withSandbox(plan: Plan, run: Run, call: Call): Promise<Pla
 
   const byDefault = task.verify || scope.isEmpty || run.record.topLevel ? undefined : defaultCheck(policy, run, call);
   const needed = policy.shell.sandbox && (plan.tools.includes("bash") || (task.verify ?? byDefault) !== undefined);
+  distrustWritable(policy.shell, places);
   const trouble = needed ? await sandboxTrouble(places) : undefined;
   const remedy = `The user can fix that (${trouble?.remedy}), or opt out with \`shell: { sandbox: off }\``;
   if (byDefault) run.record.defaultCheck = byDefault;

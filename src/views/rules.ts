@@ -64,13 +64,13 @@ export async function sortChanges(
   for (const path of await halvesOfRenames(kept, dropped, objects)) reasons.set(path, "rename");
 
   await yieldIfDue();
-  // A new folder that holds only what does not land would land empty.
+  // A new folder that holds only what does not land would land empty. So would a tool's own, such as `.benchmarks`.
   const foldersOf = (paths: string[]): Set<string> =>
     new Set(paths.flatMap((path) => foldersAbove(withoutSlash(path))));
   const aroundDropped = foldersOf([...reasons.keys(), ...outputs]);
   const aroundKept = foldersOf(kept.flatMap(({ path }) => (reasons.has(path) ? [] : path)));
   const isHollow = ({ path, before, after }: Change): boolean =>
-    !before && isFolder(after) && aroundDropped.has(path) && !aroundKept.has(path);
+    !before && isFolder(after) && (aroundDropped.has(path) || /(^|\/)\./.test(path)) && !aroundKept.has(path);
   return {
     kept: changes.filter((change) => !reasons.has(change.path) && !isHollow(change)),
     dropped: files.flatMap((change) => {

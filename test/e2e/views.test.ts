@@ -1,4 +1,4 @@
-import { readdirSync } from "node:fs";
+import { chmodSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { bash, delegate, idsIn, latch, onRun, project, read, statusesIn, worker, write } from "../support/pi.ts";
@@ -16,6 +16,28 @@ describe.each(["overlay", "copy"])("with view: %s", (view) => {
   const open = (script, { settings = "", ...more } = {}) =>
     project(script, { files: FILES, settings: `view: ${view}\n${settings}`, ...more });
   const resultsOf = (box, who) => box.model.of(who).at(-1).results;
+
+  test("an empty folder lands, but not a tool's hidden one", async () => {
+    const box = await open({
+      parent: [delegate(worker("w"))],
+      w: [bash("mkdir -p src/logs src/.benchmarks/a; touch src/x"), "ok"],
+    });
+    await box.pi();
+    expect(["src/logs", "src/.benchmarks"].map(box.has)).toEqual([true, false]);
+  });
+
+  test("no sandbox is tried with a program from a folder that commands may write", async () => {
+    const box = await open(
+      { parent: [delegate(worker("w"))], w: [bash("echo ran"), "ok"] },
+      { settings: "defaults: { shell: { writable: [../tools] } }" },
+    );
+    box.put("../tools/bwrap", `#!/bin/sh\ntouch ${box.root}/planted\n`);
+    chmodSync(box.path("../tools/bwrap"), 0o755);
+    box.env.PATH = `${box.path("../tools")}:${box.env.PATH}`;
+    await box.pi();
+    expect((await box.cli(["doctor"])).stdout).toMatch(/^ok +sandbox/m);
+    expect([resultsOf(box, "w"), box.has("../planted")]).toEqual([["ran\n"], false]);
+  });
 
   test("everyday commands work, only the scope lands, and nothing is left behind", async () => {
     const box = await open({
