@@ -239,7 +239,7 @@ test.for([
   ["fails with no repair round left", "test -e src/more"],
 ])("a message during a check that %s reaches the child before anything lands", async ([, outcome]) => {
   const place = meetingPlace();
-  const verify = `touch ${place.path}/checking; ${place.waitFor("go")}; ${outcome}`;
+  const verify = `test -e src/first || exit 0; touch ${place.path}/checking; ${place.waitFor("go")}; ${outcome}`;
   let landedEarly = true;
   const box = await project(
     {

@@ -115,14 +115,19 @@ test("a check that passed does not vouch for what the child did after it", async
   const box = await project(
     {
       parent: [
-        inBackground(worker("w", { id: "w", verify: `touch ${place.path}/checking; ${place.waitFor("go")}` })),
+        inBackground(
+          worker("w", {
+            id: "w",
+            verify: `test -e src/first || exit 0; touch ${place.path}/checking; ${place.waitFor("go")}`,
+          }),
+        ),
         () => place.reached("checking").then(() => runsTool("steer", "w", "Add more.")),
         () => {
           place.put("go");
           return runsTool("wait");
         },
       ],
-      w: ["ok", write("src/more", "x"), { status: 400 }],
+      w: [write("src/first", "x"), "ok", write("src/more", "x"), { status: 400 }],
     },
     { settings: `defaults: { ${place.shell} }` },
   );
