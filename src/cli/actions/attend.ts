@@ -10,6 +10,7 @@ import { recover } from "../../runs/recovery.ts";
 import { THINKING } from "../../runs/status.ts";
 import { duration } from "../../text/figures.ts";
 import { oneLine } from "../../text/plain.ts";
+import { onInterrupt } from "../interrupt.ts";
 import { inShellTerms, type JsonFlag, print } from "../output.ts";
 import { terminalDialogs } from "./dialogs.ts";
 
@@ -22,7 +23,7 @@ export interface CallFlags extends JsonFlag {
 export async function openCall({ flavour, user }: CallFlags = {}): Promise<Call> {
   const { host, places } = await openPi();
   const stopping = new AbortController();
-  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, () => stopping.abort());
+  onInterrupt(() => stopping.abort());
   const call = new Call({
     host: { ...host, ...(process.stdin.isTTY && process.stderr.isTTY && terminalDialogs) },
     project: loadProject(places, flavour),

@@ -4,6 +4,7 @@ import { Daemon } from "../../team/daemon/daemon.ts";
 import type { Log } from "../../team/daemon/station.ts";
 import { oneLine } from "../../text/plain.ts";
 import type { DaemonFlags } from "../daemon.ts";
+import { onInterrupt } from "../interrupt.ts";
 
 const MAX_LINE_LENGTH = 4000;
 
@@ -18,7 +19,7 @@ export async function serve({ allow = [], json }: DaemonFlags): Promise<number> 
     const { host, places, problems } = await openPi();
     for (const problem of problems) log(`pi: ${problem}`);
     daemon = new Daemon({ host, places, allowedPaths: allow, log });
-    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, () => daemon?.stop());
+    onInterrupt(() => daemon?.stop());
     await daemon.serve();
     log("stopped");
     return 0;
