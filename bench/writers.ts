@@ -1,5 +1,5 @@
 // Writers, side by side with @tintinweb/pi-subagents, whose own run unconfined or in a git worktree.
-// node bench/writers.ts [--repeats 5 --only writers,large,cold]
+// node bench/writers.ts [--repeats 5 --only writers,large,cold,check]
 import { execFileSync } from "node:child_process";
 import { existsSync, statfsSync } from "node:fs";
 import { join } from "node:path";
@@ -8,7 +8,7 @@ import { call } from "../test/support/scripted-model.ts";
 import { install, machine, makeBox, median, printTable, ROOT } from "./lab.ts";
 
 const { values: flags } = parseArgs({
-  options: { repeats: { type: "string", default: "5" }, only: { type: "string", default: "writers,large,cold" } },
+  options: { repeats: { type: "string", default: "5" }, only: { type: "string", default: "writers,large,cold,check" } },
 });
 const WRITER = "---\ndescription: Edits.\ntools: read, grep, find, ls, edit, write, bash\n---\nYou edit files.";
 const NAMES = Array.from({ length: 8 }, (_, index) => `w${index}`);
@@ -155,6 +155,44 @@ const SCENARIOS = {
       rows.push([`\`${view}\``, cold.toFixed(0), (await checked()).toFixed(0), disk.toFixed(0)]);
     }
     printTable(["eight checked writers", "cold (ms)", "again (ms)", "disk kept (MB)"], rows);
+    return [];
+  },
+
+  /** What `verified` adds to one plain run of a check, after a child that took longer than the check does. */
+  async check() {
+    const suite = (name) =>
+      `require("node:test")("${name}", (_, done) => { require("../src/a.js"); setTimeout(done, 3000); });`;
+    const measures = {};
+    for (const view of ["overlay", "copy"]) {
+      const box = boxOf(CONTESTANTS[view]);
+      box.put("repo/src/a.js", "");
+      box.put("repo/test/a.test.js", suite("old"));
+      box.commit();
+      measures.plain = () => {
+        const start = performance.now();
+        execFileSync(process.execPath, ["--test"], { cwd: box.repo });
+        return performance.now() - start;
+      };
+      const afterAnswer = (files) => async () => {
+        const writes = Object.entries(files).map(([path, content]) => call("write", { path, content }));
+        const reply = CONTESTANTS[view].reply(["w"], { scope: ".", verify: "node --test", worktree: true });
+        const run = await box.run({ parent: [reply], w: [...writes, { text: "ok", delayMs: 4000 }] });
+        const { at, results } = run.of("parent").at(-1);
+        if (!/^\[done\].* verified/.test(results[0])) throw new Error(`a run went wrong: ${results[0]}`);
+        return at - run.of("w").at(-1).answeredAt;
+      };
+      const source = { "src/a.js": "// changed" };
+      measures[`source only, \`${view}\``] = afterAnswer(source);
+      measures[`with a new test, \`${view}\``] = afterAnswer({
+        ...source,
+        "test/b.test.js": 'require("node:test")("new", () => {});',
+      });
+    }
+    const { plain, ...times } = await medians(measures);
+    const rows = Object.entries(times).map(([label, ms]) =>
+      row(label, ms, plain, label.startsWith("source") ? 1.1 : undefined),
+    );
+    printTable(["answer to result (ms)", "the check alone", "pi-delegate", "ratio", "target"], rows);
     return [];
   },
 };

@@ -1,16 +1,18 @@
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { onTestFinished } from "vitest";
 import { locate } from "../../src/config/places.ts";
+import { removeAll } from "../../src/os/remove.ts";
 
 export const ROOT = resolve(import.meta.dirname, "../..");
 
 /** A throwaway home, agent dir and git repo, removed when the test ends. Paths are relative to the repo. */
 export function scratch(files = {}, { commit = true, init = true } = {}) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), "pd-")));
-  onTestFinished(() => rmSync(root, { recursive: true, force: true, maxRetries: 3 }));
+  // A view may still be being removed, so a first try can fail.
+  onTestFinished(() => removeAll([root]).catch(() => removeAll([root])));
   const [repo, home, agentDir] = ["repo", "home", "agent"].map((name) => join(root, name));
   for (const folder of [repo, home, agentDir]) mkdirSync(folder);
   const path = (name) => resolve(repo, name);
