@@ -7,7 +7,9 @@ export type TestPart = (text: string, other: string) => string;
 
 /** The parts of a manifest that say how tests run. Its dependencies and exports belong to the change. */
 const PACKAGE_KEYS = ["scripts", "config", "workspaces", "jest", "mocha", "vitest", "ava", "tap", "c8", "nyc", "babel"];
-const RUST_MODULE = /^#\[cfg\(test\)\]\s*(?:pub )?mod (?<owner>\w+) \{\r?\n[\s\S]*?^\}/gm;
+/** A top-level item that only tests have. It ends with its first line, or where a bracket closes in the first column. */
+const RUST_ITEM =
+  /^#\[(?:cfg\(test\)|test)\]\s*(?:#\[.*\]\s*)*(?<owner>[^\n:=({;]*)(?:.*[;}]$|[\s\S]*?^[}\])](?:.*[;}])?$)/gm;
 const RUST_DOC = /(?:^[ \t]*\/\/[/!].*\n)+(?=(?:[ \t]*#\[.*\n)*(?<owner>[^({=\n]*))/gm;
 const PYTHON_DOC = /^[ \t]*(?:async )?(?<owner>(?:def|class) \w+)|(?<![\s\S])(?=[rR]?"""|#)/gm;
 
@@ -65,7 +67,7 @@ function docstrings(text: string): Block[] {
   });
 }
 
-const rustModules = blocks(matching(RUST_MODULE), /#\[cfg\(test\)\]/);
+const rustItems = blocks(matching(RUST_ITEM), /#\[(cfg\(test\)|test)\]/);
 const rustDocs = blocks(matching(RUST_DOC), /```/);
 
 const MANIFESTS: Record<string, TestPart> = {
@@ -78,8 +80,8 @@ const MANIFESTS: Record<string, TestPart> = {
 };
 const SOURCES: Record<string, TestPart> = {
   ".rs"(text, other) {
-    const restored = rustDocs(rustModules(text, other), other);
-    const lost = restored.includes("#[cfg(test)]") ? [] : matching(RUST_MODULE)(other);
+    const restored = rustDocs(rustItems(text, other), other);
+    const lost = /#\[(cfg\(test\)|test)\]/.test(restored) ? [] : matching(RUST_ITEM)(other);
     return [restored, ...lost.map((block) => block.text)].join("\n");
   },
   ".py": blocks(docstrings, />>> /),

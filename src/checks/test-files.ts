@@ -7,7 +7,8 @@ import { foldersAbove } from "../os/paths.ts";
 import { yieldIfDue } from "../os/waiting.ts";
 import { isManifest, testPartOf } from "./partial-files.ts";
 import type { Check } from "./run.ts";
-import { decidingFiles, fixturesAmong, isTestFile, isTestHelper } from "./test-paths.ts";
+import { aidFinder, type IsAid } from "./test-aids.ts";
+import { decidingFiles, isTestFile } from "./test-paths.ts";
 
 const MAX_QUOTED_LINES = 40;
 
@@ -41,16 +42,15 @@ interface Split {
   hasSource?: boolean;
 }
 
-export async function testChangesIn(edits: Edit[], repo: string, check: Check): Promise<TestChanges> {
+export async function testChangesIn(edits: Edit[], repo: string, check: Check, task: string): Promise<TestChanges> {
   const files = withoutFolders(edits);
-  const paths = files.map(({ path }) => path);
-  const [ignored, fixtures] = await Promise.all([new Ignored(repo).among(paths), fixturesAmong(paths, repo)]);
+  const ignored = await new Ignored(repo).among(files.map(({ path }) => path));
   const decides = decidingFiles(check, repo);
+  const isAid = aidFinder(repo, task, (path) => isTestFile(path) || decides(path));
   const splits: Split[] = [];
   for (const edit of files) {
     await yieldIfDue();
-    const { path } = edit;
-    splits.push(ignored.has(path) ? { edit, withoutTests: null } : split(edit, decides(path), fixtures.has(path)));
+    splits.push(ignored.has(edit.path) ? { edit, withoutTests: null } : await split(edit, decides(edit.path), isAid));
   }
   const touched = splits.filter(({ withoutTests }) => withoutTests !== undefined);
   const added = splits.flatMap(({ edit, isNewTest }) => (isNewTest ? edit.path : []));
@@ -83,13 +83,13 @@ export async function testChangesIn(edits: Edit[], repo: string, check: Check): 
   };
 }
 
-function split(edit: Edit, decides: boolean, isFixture: boolean): Split {
+async function split(edit: Edit, decides: boolean, isAid: IsAid): Promise<Split> {
   const { path, before, after, objects } = edit;
   const [old = "", now = ""] = [before, after].map((state) => objects.contentOf(state)?.toString());
   const tests = { edit, from: old, to: now };
   if (!decides && !before && isTestFile(path)) return { edit, isNewTest: true, tests };
-  const servesTests = before && (isTestFile(path) || isFixture || isTestHelper(path, old));
-  if (decides || servesTests || (isManifest(path) && !after)) return { edit, withoutTests: null, tests };
+  const servesTests = decides || (before && (isTestFile(path) || (await isAid(path, old, now))));
+  if (servesTests || (isManifest(path) && !after)) return { edit, withoutTests: null, tests };
 
   const part = after && testPartOf(path);
   const restored = part ? part(now, old) : now;

@@ -98,7 +98,7 @@ export class Checker implements AsyncDisposable {
     };
     if (plan.scope.isEmpty) return { after: await runWith(merge.edits), stale };
     try {
-      const tests = await testChangesIn(merge.edits, run.record.repo, check);
+      const tests = await testChangesIn(merge.edits, run.record.repo, check, plan.task.task);
       // In its own view this one goes first, which saves putting the work back afterwards.
       let latest: Promise<CheckRun> | undefined = hasSideViews ? undefined : runWith([]);
       latest?.catch(() => {});

@@ -18,7 +18,7 @@ export function listed({ names, count: all }: Names, max: number = MAX_NAMES): s
 
 /** How a check that did not pass went, in a few words. */
 export function failureOf({ exit, comparison }: Verification): string {
-  if (comparison?.outcome === "ended_early") return "its tests ended early";
+  if (comparison?.outcome === "ended_early") return "tests that ran before are missing";
   return exit === 0 ? "exit 0, but tests failed" : describeExit(exit);
 }
 
@@ -55,7 +55,9 @@ function findings(comparison: Comparison, passed: boolean): string[] {
     const verb = added.on_old_code && ON_OLD_CODE[added.on_old_code];
     parts.push(`${count(added.count, "new test")}${verb ? `, ${verb} on the old code` : ""}`);
   }
-  return runners.length === 0 && passed ? [...parts, "no test results, so only exit codes were compared"] : parts;
+  return runners.length === 0 && passed && !vanished
+    ? [...parts, "no test results, so only exit codes were compared"]
+    : parts;
 }
 
 /** Why the word is `tests_changed`. */

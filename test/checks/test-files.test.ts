@@ -9,7 +9,7 @@ async function changing(files, path, text) {
   const objects = new Objects(box.agentDir);
   const state = (content) => (content === undefined ? null : { id: objects.add(Buffer.from(content)), mode: 0o100644 });
   const edit = { path, before: state(files[path]), after: state(text), objects };
-  const found = await testChangesIn([edit], box.repo, { command: "npm test", cwd: box.repo });
+  const found = await testChangesIn([edit], box.repo, { command: "npm test", cwd: box.repo }, "Mend schema.json.");
   const [restored] = found.restored(() => true);
   return { ...found, text: restored && objects.get(restored.after.id).toString() };
 }
@@ -28,6 +28,18 @@ test.for([
   ["examples/prices.json", { "test/a.js": 'read("prices.json")', "README.md": "prices.json" }, true],
   ["data/prices.json", { "test/a.js": 'read("prices.json")', "src/a.js": 'read("prices.json")' }, false],
   ["scripts/run.js", { "package.json": '{ "scripts": { "test": "node scripts/run.js" } }' }, true],
+  ["src/slug.examples.js", {}, true],
+  ["src/boot.js", { "vitest.config.js": "export default { test: { setupFiles: ['./src/boot.js'] } };" }, true],
+  ["src/boot.js", { "package.json": '{ "jest": { "setupFilesAfterEnv": ["<rootDir>/src/boot.js"] } }' }, true],
+  ["src/boot.js", { "package.json": '{ "scripts": { "test": "mocha --require src/boot.js" } }' }, true],
+  ["src/main.js", { "package.json": '{ "exports": { "require": "./src/main.js" } }' }, false],
+  [".env.ci", { "test/a.js": 'read(".env.ci")' }, true],
+  ["data/reference/a.csv", { "tests/test_a.py": 'glob("reference/*.csv")' }, true],
+  ["locales/de.json", { "test/a.js": "locales", "src/a.js": "locales" }, false],
+  ["SKIPPED", { Makefile: "test:\n\tsh scripts/a.sh", "scripts/a.sh": "cat SKIPPED" }, true],
+  ["schema.json", { "test/a.js": 'read("schema.json")' }, false],
+  ["kit/index.js", { "kit/index.js": "assert(a < 1);", "test/a.js": 'require("../kit")' }, true],
+  ["kit/index.js", { "kit/index.js": "assert(a < 1);\nreturn a;", "test/a.js": 'require("../kit")' }, false],
   ["src/latest.js", {}, false],
 ])("whether %s is put back", async ([path, files, isPutBack]) => {
   expect((await changing({ [path]: "old\n", ...files }, path, "new\n")).touched).toEqual(isPutBack ? [path] : []);
@@ -45,9 +57,9 @@ test("of a Python file, only the doctests are put back", async () => {
   expect((await changing({ "m.py": source(2, "Old.", 3) }, "m.py", source(2, "New.", 2))).touched).toEqual([]);
 });
 
-test("of a Rust file, only the test module and the doctests are put back", async () => {
+test("of a Rust file, only the test items and the doctests are put back", async () => {
   const source = (doc, code, unit) =>
-    `/// \`\`\`\n/// assert!(${doc});\n/// \`\`\`\n#[inline]\npub fn a() { ${code} }\n#[cfg(test)]\nmod tests {\n    fn t() { ${unit} }\n}\n`;
+    `/// \`\`\`\n/// assert!(${doc});\n/// \`\`\`\n#[inline]\npub fn a() { ${code} }\n#[cfg(test)]\nconst A: u8 = ${unit};\nconst B: u8 = ${code};\n#[cfg(test)]\nconst C: &[u8] = &[\n    ${unit},\n];\n#[cfg(test)]\nmod tests {\n    fn t() { ${unit} }\n}\n`;
   expect((await changing({ "src/a.rs": source(1, 1, 1) }, "src/a.rs", source(2, 2, 2))).text).toBe(source(1, 2, 1));
 });
 

@@ -62,7 +62,7 @@ test.for(setups)("with %s, only a change that passes the tests as they were is v
   expect(results[0]).toContain(
     'lines removed from those files:\n| test/all.test.js: test("a works", () => assert.equal(require("../src/a.js"), "right"));\n',
   );
-  expect(factsIn(results[0], "cause")[0]).toContain("verify_failed: verify failed (its tests ended early)");
+  expect(factsIn(results[0], "cause")[0]).toContain("verify_failed: verify failed (tests that ran before are missing)");
   expect(factsIn(results[1], "verify")).toEqual(['"node --test" passed; fixed: "a works"']);
   expect(results[1]).not.toContain("warning:");
   expect(["src/a.js", "test/all.test.js"].map(box.read)).toEqual([source("right"), testsOf("a", "b", "c")]);
