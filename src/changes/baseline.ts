@@ -1,4 +1,5 @@
 import { constants, readFileSync, readlinkSync } from "node:fs";
+import { availableParallelism } from "node:os";
 import { basename, join } from "node:path";
 import { textIfPresent } from "../os/files.ts";
 import { fields, git, isRepoRoot } from "../os/git.ts";
@@ -123,7 +124,10 @@ export class Baseline {
     const filters = fields((await git(cwd, listing, { accept: (exit) => exit === 1, signal })).out);
     const config = filters.map((key) => `${key}=`);
     const flags = ["--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "-uall"];
-    const lines = fields((await git(cwd, ["status", ...flags, "--ignore-submodules=all"], { config, signal })).out);
+    // On two cores git's threads would hold up the child, which is starting meanwhile.
+    const settings = availableParallelism() > 2 ? config : [...config, "core.preloadIndex=false"];
+    const status = await git(cwd, ["status", ...flags, "--ignore-submodules=all"], { config: settings, signal });
+    const lines = fields(status.out);
     const commit = lines[0]?.match(/^# branch\.oid ([0-9a-f]+)$/)?.[1];
     this.#repos.set(folder, { commit, config, listings: new Map() });
     const index = entryAt(join(gitFoldersOf(cwd)?.own ?? cwd, "index"));

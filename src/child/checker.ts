@@ -34,6 +34,8 @@ export class Checker implements AsyncDisposable {
   readonly #job: Job;
   readonly #bench: Workbench;
   readonly #before = new Map<string, Promise<BeforeRun>>();
+  /** By check and attempt, the tests that failed and then passed. A later pass of the same work does not clear them. */
+  readonly #flaky = new Map<string, string[]>();
   #news: string | undefined;
 
   constructor(job: Job, bench: Workbench) {
@@ -63,7 +65,7 @@ export class Checker implements AsyncDisposable {
   }
 
   /** Afterwards the run's own view shows `merge`, as the check left it. */
-  async run(check: Check, merge: Merge, stopped: AbortSignal): Promise<Checked> {
+  async run(check: Check, merge: Merge, attempt: number, stopped: AbortSignal): Promise<Checked> {
     const [job, bench] = [this.#job, this.#bench];
     const inView = bench.inView as InView;
     const { run, plan } = job;
@@ -119,6 +121,10 @@ export class Checker implements AsyncDisposable {
         isParallel,
         before,
       });
+      const key = `${keyOf(check)}\0${attempt}`;
+      const flaky = found.flaky ?? this.#flaky.get(key);
+      if (flaky) this.#flaky.set(key, flaky);
+      if (flaky && found.outcome === "passed") Object.assign(found, { outcome: "flaky", flaky });
       if (shown !== merge.edits) await inView.work.show(merge, { isTracked: false });
       return { after: found.after, judged: { found, tests }, stale };
     } finally {

@@ -56,7 +56,7 @@ export async function verify(job: Job, bench: Workbench, round: Round): Promise<
     BEST_FIRST.indexOf(verification?.comparison?.outcome);
   let worst: Verification | undefined;
   for (const check of round.checks) {
-    const checked = await bench.checker.run(check, round.merge, round.signal);
+    const checked = await bench.checker.run(check, round.merge, round.attempt, round.signal);
     const { after, judged, stale } = checked;
     const outcome = judged?.found.outcome ?? (after.exit === 0 ? "passed" : "failed");
     const isThrough =

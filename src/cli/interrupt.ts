@@ -2,7 +2,7 @@
 export function onInterrupt(stop: () => void): void {
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
     const listener = (): void => {
-      // Not `once`: while git runs, execa's listener ends the process if it finds itself to be the only one.
+      // Not `once`: a library's `signal-exit` listener ends the process if it finds itself to be the only one.
       setImmediate(() => process.off(signal, listener));
       stop();
     };

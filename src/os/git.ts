@@ -1,5 +1,8 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import { entryAt, isSettled, upwards } from "./paths.ts";
 import { pinProgram, withTrustedLibraries } from "./programs.ts";
 import { recall } from "./recall.ts";
@@ -45,7 +48,6 @@ export async function git(
   args: string[],
   options: GitOptions = {},
 ): Promise<{ out: Buffer; exit: number }> {
-  const { execa } = await import("execa");
   // A caller's GIT_DIR or GIT_INDEX_FILE (as in a git hook) would point these commands at another repo.
   const inherited = Object.entries(withTrustedLibraries(process.env)).filter(
     ([name]) => !/^GIT_(?!CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)$)/.test(name),
@@ -53,28 +55,22 @@ export async function git(
   // Reading a partial clone would otherwise start a fetch, by whatever program its config names.
   const protocols = { GIT_ALLOW_PROTOCOL: "none" };
   const config = (options.config ?? []).flatMap((setting) => ["-c", setting]);
-  const running = execa(pinProgram("git") ?? "/usr/bin/git", [...NO_PROGRAMS, ...config, ...args], {
-    ...(options.signal && { cancelSignal: options.signal }),
+  options.signal?.throwIfAborted();
+  const child = spawn(pinProgram("git") ?? "/usr/bin/git", [...NO_PROGRAMS, ...config, ...args], {
     cwd,
-    input: options.input ?? "",
     env: { ...Object.fromEntries(inherited), ...LOOK_ONLY, ...protocols, ...(options.outsideRepo && NO_REPO) },
-    extendEnv: false,
-    encoding: "buffer",
-    stripFinalNewline: false,
-    // After any exit but 0, execa would escape all of the output for a message, which stalls on a large patch.
-    buffer: { stdout: false },
+    signal: options.signal,
     timeout: TIMEOUT_MS,
-    reject: false,
   });
-  const chunks: Buffer[] = [];
-  running.stdout?.on("data", (chunk: Buffer) => chunks.push(chunk));
-  const result = await running;
-  const exit = result.exitCode;
-  if (exit === undefined || (exit !== 0 && !options.accept?.(exit))) {
-    const complaint = Buffer.from(result.stderr ?? "").toString();
-    throw new Error(`git ${args[0]} failed in ${cwd}: ${complaint.trim() || result.shortMessage}`);
-  }
-  return { out: Buffer.concat(chunks), exit };
+  child.stdin.on("error", () => {}).end(options.input);
+  const [[exit, killedBy], out, complaint] = await Promise.all([
+    once(child, "close"),
+    child.stdout.toArray(),
+    text(child.stderr),
+  ]);
+  if (exit === null || (exit !== 0 && !options.accept?.(exit)))
+    throw new Error(`git ${args[0]} failed in ${cwd}: ${complaint.trim() || `it ended with ${killedBy ?? exit}`}`);
+  return { out: Buffer.concat(out), exit };
 }
 
 export function fields(out: Buffer): string[] {

@@ -112,6 +112,21 @@ describe.each(["overlay", "copy"])("with view: %s", (view) => {
     expect([box.read("src/a.txt"), box.model.of("w").length]).toEqual(["ONE\ntwo\nsaved\n", 2]);
   });
 
+  test("a check that failed once stays flaky when it is run again for a save", async () => {
+    const place = meetingPlace();
+    const verify = `grep -q ONE src/a.txt || exit 0; n=$(ls ${place.path} | grep -c seen); touch ${place.path}/seen$n; test $n != 0 && { ${place.waitFor("go")}; }`;
+    const box = await project(
+      { parent: [delegate(worker("w", { verify }))], w: [bash("sed -i s/one/ONE/ src/a.txt")] },
+      { files: { "src/a.txt": "one\ntwo\nthree\n" }, settings: `view: ${view}\ndefaults: { ${place.shell} }` },
+    );
+    const running = box.pi();
+    await place.reached("seen1");
+    box.put("src/a.txt", "one\ntwo\nsaved\n");
+    place.put("go");
+    expect((await running).result).toMatch(/^\[done\] worker \w+ unverified\n.*flaky/s);
+    expect(box.has(`${place.path}/seen2`)).toBe(true);
+  });
+
   test("a lead's installs land, and it can use the repo's absolute path", async () => {
     const box = await project(
       {
