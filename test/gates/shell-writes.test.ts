@@ -239,6 +239,8 @@ describe.each(VIEWS)("in a view of the kind %s", (view) => {
     const box = scratch();
     for (const name of ["home/.cache/go-build/a", "home/.npm/a", "cargo/a"]) box.put(`../${name}`, "warm\n");
     vi.stubEnv("CARGO_HOME", box.path("../cargo"));
+    // `npm test` sets it.
+    vi.stubEnv("npm_config_cache", undefined);
     const before = [snapshot(box.home), snapshot(box.root, "cargo")];
     const [agent, files] = [open(box, []), "~/.cache/go-build/a ~/.npm/a $CARGO_HOME/a"];
     await agent.ok(`for file in ${files}; do echo more >> $file; done; mkdir ~/.cache/new`);
