@@ -2,18 +2,21 @@ import { shellWord } from "../../text/plain.ts";
 
 /**
  * Loaded into each Node process of a check, so that it reaches a runner behind `npm test` or `make`. It asks jest, vitest
- * and mocha for a report beside their usual output, and then leaves the environment, so that no test sees it.
+ * and mocha for a report beside their usual output, and then leaves the environment, so that no test sees it. jest
+ * and mocha run tests in their own process, where a test may parse `argv`: only their own first reading of it has our flags.
  */
 export const NODE_PROBE = String.raw`const { argv, env, execArgv, pid } = process;
 const file = (runner) => __dirname + "/" + runner + "-" + pid + "-" + Date.now() + ".json";
 const has = (flag) => argv.some((arg) => flag.test(arg));
-const add = (...flags) => argv.splice(argv.includes("--") ? argv.indexOf("--") : argv.length, 0, ...flags);
+const add = (args, ...flags) => (args.splice(args.includes("--") ? args.indexOf("--") : args.length, 0, ...flags), args);
+const lend = (...flags) =>
+  Object.defineProperty(argv, "slice", { configurable: true, value: (...range) => (delete argv.slice, add(argv.slice(...range), ...flags)) });
 const runner = (argv[1] ?? "").match(/node_modules\/(?:\.bin\/|[^/]+\/(?:bin\/)?)_?(jest|vitest|mocha)(?:\.[cm]?js)?$/)?.[1];
 if (runner || execArgv.includes("--test")) env.NODE_OPTIONS = (env.NODE_OPTIONS ?? "").replace(/ ?--require "[^"]*\/probe\.cjs"/, "");
-if (runner === "jest" && !has(/^--(json|outputFile)/)) add("--json", "--outputFile=" + file(runner));
+if (runner === "jest" && !has(/^--(json|outputFile)/)) lend("--json", "--outputFile=" + file(runner));
 if (runner === "vitest" && !has(/^--outputFile/))
-  add(...(has(/^--reporter/) ? [] : ["--reporter=default"]), "--reporter=json", "--outputFile.json=" + file(runner));
-if (runner === "mocha") add("--require=" + __dirname + "/mocha.cjs");
+  add(argv, ...(has(/^--reporter/) ? [] : ["--reporter=default"]), "--reporter=json", "--outputFile.json=" + file(runner));
+if (runner === "mocha") lend("--require=" + __dirname + "/mocha.cjs");
 `;
 
 /** mocha has one reporter at a time, so this root hook writes what jest would. */
@@ -36,7 +39,12 @@ _here = os.path.dirname(__file__)
 sys.path[:] = [path for path in sys.path if path != _here]
 _words = getattr(sys, "orig_argv", [])
 if "-m" in _words and _words[_words.index("-m") + 1 :][:1] == ["unittest"]:
-    sys.argv.append("-v")
+    from unittest import TestProgram as _Program
+    _parse = _Program.parseArgs
+    def _verbose(self, argv):
+        _Program.parseArgs = _parse
+        _parse(self, [*argv, "-v"])
+    _Program.parseArgs = _verbose
 _probe = sys.modules.pop("sitecustomize")
 try:
     import sitecustomize
